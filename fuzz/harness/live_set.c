@@ -1,0 +1,52 @@
+#include "fuzz/harness/live_set.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "fuzz/harness/report.h"
+
+static size_t first_ending_after(const struct live_set *set, uintptr_t address) {
+    size_t low = 0;
+    size_t high = set->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (set->ranges[middle].end <= address) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+const struct live_range *live_set_find(const struct live_set *set, uintptr_t start, size_t size_bytes) {
+    size_t index = first_ending_after(set, start);
+    if (size_bytes == 0 || index == set->count || set->ranges[index].start >= start + size_bytes) {
+        return NULL;
+    }
+    return &set->ranges[index];
+}
+
+void live_set_add(struct live_set *set, uintptr_t start, size_t size_bytes) {
+    FUZZ_CHECK(set->count < LIVE_SET_CAPACITY && size_bytes > 0, "harness-misuse",
+               "cannot add %zu bytes to a set of %zu ranges", size_bytes, set->count);
+    size_t index = first_ending_after(set, start);
+    struct live_range *next = &set->ranges[index];
+    FUZZ_CHECK(index == set->count || next->start >= start + size_bytes, "overlap",
+               "the new %zu bytes at %#" PRIxPTR " overlap the live %zu bytes at %#" PRIxPTR, size_bytes,
+               start, (size_t)(next->end - next->start), next->start);
+    memmove(next + 1, next, (set->count - index) * sizeof *next);
+    *next = (struct live_range){start, start + size_bytes};
+    set->count++;
+    set->total_bytes += size_bytes;
+}
+
+void live_set_remove(struct live_set *set, uintptr_t start) {
+    size_t index = first_ending_after(set, start);
+    struct live_range *range = &set->ranges[index];
+    FUZZ_CHECK(index < set->count && range->start == start, "harness-misuse",
+               "no live range starts at %#" PRIxPTR, start);
+    set->total_bytes -= range->end - range->start;
+    set->count--;
+    memmove(range, range + 1, (set->count - index) * sizeof *range);
+}
