@@ -9,7 +9,7 @@ from table import MEAN, Table
 
 WIDTH, RIGHT, TOP = 860, 835, 64
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ["#d55e00", "#999999", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
+COLOURS = ["#d55e00", "#999999", "#0072b2", "#009e73", "#cc79a7", "#000000", "#56b4e9"]
 GRID, SHADE = "#dddddd", "#e6e6e6"
 
 Points = Sequence[tuple[float, float]]
