@@ -88,3 +88,13 @@ def fuzz_manifests(name, targets = None, **kwargs):
     fuzz_manifest(name = name + "_replay", builds = ["libfuzzer"], **common)
     fuzz_manifest(name = name + "_planted", builds = ["libfuzzer"], with_objects = True, **common)
     fuzz_manifest(name = name + "_sources", data = corpus, **common)
+
+def fuzz_command(name, manifest, args = [], data = []):
+    """Declares runner/`name`.py for `bazel run`. It is manual, since it builds every target it may need."""
+    native.sh_binary(
+        name = name,
+        srcs = ["//fuzz/runner:%s.py" % name],
+        args = ["--manifest=$(rootpath %s)" % manifest] + args,
+        data = [manifest, "//fuzz/runner"] + data,
+        tags = ["manual"],
+    )

@@ -1,0 +1,13 @@
+load("//fuzz:defs.bzl", "fuzz_manifests", "fuzz_target")
+
+package(default_visibility = ["//fuzz/runner:__pkg__"])
+
+fuzz_target(
+    name = "toy",
+    srcs = [
+        "toy.c",
+        "toy.h",
+    ],
+)
+
+fuzz_manifests(name = "all")

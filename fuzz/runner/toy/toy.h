@@ -1,0 +1,3 @@
+#pragma once
+
+enum { TOY_CAPACITY = 4 };
