@@ -16,6 +16,7 @@ static const char *const known_names[] = {
     "posix-memalign-errno",
     "aligned-alloc-einval",
     "memalign-rounding",
+    "zero-size-alignment",
 };
 
 enum { NAME_COUNT = sizeof known_names / sizeof *known_names };

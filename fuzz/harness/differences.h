@@ -11,6 +11,7 @@ enum difference {
     DIFFERENCE_POSIX_MEMALIGN_ERRNO = 1 << 6,
     DIFFERENCE_ALIGNED_ALLOC_EINVAL = 1 << 7,
     DIFFERENCE_MEMALIGN_ROUNDING = 1 << 8,
+    DIFFERENCE_ZERO_SIZE_ALIGNMENT = 1 << 9,
 };
 
 /* Also the name of the finding, when the difference is not allowed. */

@@ -263,8 +263,11 @@ static void check_placement(const struct model *model, const struct model_block 
     } else if (alignment < MIN_ALIGNMENT_BYTES) {
         alignment = MIN_ALIGNMENT_BYTES;
     }
-    FUZZ_CHECK(alignment == 0 || address % alignment == 0, "misaligned", "%p is not %zu-byte aligned",
-               (void *)block->start, alignment);
+    bool aligned = alignment == 0 || address % alignment == 0;
+    CHECK_PROMISE(model, DIFFERENCE_ZERO_SIZE_ALIGNMENT, aligned || size_bytes > 0,
+                  "%p is not %zu-byte aligned", (void *)block->start, alignment);
+    FUZZ_CHECK(aligned || size_bytes == 0, "misaligned", "%p is not %zu-byte aligned", (void *)block->start,
+               alignment);
     FUZZ_CHECK(usable_bytes >= size_bytes && usable_bytes < IMPOSSIBLE_BYTES, "usable-size",
                "a block of %zu bytes has a usable size of %zu", size_bytes, usable_bytes);
     if (size_bytes > WASTE_BOUND_FROM_BYTES && (block->call == MODEL_MALLOC || block->call == MODEL_CALLOC)) {

@@ -75,7 +75,7 @@ static void *bump_aligned_alloc(void *unused, size_t alignment, size_t size) {
         errno = EINVAL;
         return fault == ODD_ALIGNMENT_ACCEPTED ? place(16, size) : NULL;
     }
-    return place(alignment < 16 || fault == ALIGNMENT_IGNORED ? 16 : alignment, size);
+    return place(alignment < 16 || (fault == ALIGNMENT_IGNORED && size > 0) ? 16 : alignment, size);
 }
 
 static void *bump_calloc(void *unused, size_t count, size_t size) {

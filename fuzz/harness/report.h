@@ -21,9 +21,9 @@ extern uint64_t fuzz_call_count;
 
 __attribute__((format(printf, 1, 2))) void fuzz_trace_line(const char *format, ...);
 
-/* Names what this thread is doing, for the signature. fuzz_dispatch() calls it. */
+/* Names what this thread is doing, for a finding to say. fuzz_dispatch() calls it. */
 void fuzz_begin(const char *operation);
 
-/* Prints "FINDING: <check> in <operation>", then the details, and aborts. That first line is the
+/* Prints "FINDING: <check> in <operation>", then the details, and aborts. `check` is the
  * signature by which findings are merged, so addresses and sizes belong in the details. */
 __attribute__((format(printf, 2, 3), noreturn)) void fuzz_fail(const char *check, const char *format, ...);

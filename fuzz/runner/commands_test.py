@@ -106,7 +106,7 @@ class CommandsTest(unittest.TestCase):
         [folder] = (self.dir / "findings").iterdir()
         self.assertGreaterEqual(json.loads((folder / "finding.json").read_text())["count"], 2)
         report = (folder / "report.txt").read_text()
-        self.assertIn("toy: toy-bug in pop", report)
+        self.assertIn("toy: toy-bug\n", report)
         self.assertIn("Operations:\npush(0)\npush(0)\npush(0)\npop()\n\n", report)
         command = report.splitlines()[3]
         self.assertIn(command, output)
@@ -139,8 +139,8 @@ class CommandsTest(unittest.TestCase):
         return self.finish(start("planted", "--bugs", path, *arguments, manifest="planted"), status)
 
     def test_planted_bugs(self):
-        self.assertRegex(self.planted("toy.c", "*depth > 0", "*depth >= 0", 0), "found .* too-shallow in pop")
-        self.assertRegex(self.planted("toy.h", "= 4", "= 5", 0), "found .* too-deep in push")
+        self.assertRegex(self.planted("toy.c", "*depth > 0", "*depth >= 0", 0), "found .* too-shallow")
+        self.assertRegex(self.planted("toy.h", "= 4", "= 5", 0), "found .* too-deep")
         self.assertIn("MISSED", self.planted("toy.h", "= 4", "= 3", 1, "--time=1"))
         self.assertIn("0 times", self.planted("toy.c", "gone", "", 1, "--check"))
 

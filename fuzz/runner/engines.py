@@ -22,6 +22,7 @@ MERGE_LIMIT_SECONDS = 1800
 LOG_LIMIT_BYTES = 4 << 20
 
 AFL_VARIABLES = {
+    "AFL_DRIVER_STDERR_DUPLICATE_FILENAME": "stderr",
     "AFL_FAST_CAL": "1",
     "AFL_FORKSRV_INIT_TMOUT": "30000",
     "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1",
@@ -112,6 +113,9 @@ class Run:
 
     def hangs(self) -> list[Path]:
         return [*self.folder.glob("timeout-*"), *self.folder.glob("afl/default/hangs/id:*")]
+
+    def target_output(self) -> str:
+        return tail(self.folder / "stderr") or tail(self.log)
 
     def count(self) -> int:
         """How many inputs the engine has reported trying, so far."""

@@ -17,6 +17,7 @@ from store import write_atomically, write_json
 MINIMISE_SECONDS = 30
 MAX_FINDINGS_PER_TARGET = 50
 MAX_TRACE_LINES = 2000
+NOISE = re.compile(r"^(\| |#\d|INFO: |Running: )| in fuzzer::|: Running 1 inputs")
 
 OPEN, FIXED, UNREPEATABLE = "open", "fixed", "unrepeatable"
 
@@ -75,7 +76,7 @@ class Findings:
         trace = [line[2:] for line in lines if line.startswith("| ")]
         if len(trace) > MAX_TRACE_LINES:
             trace = ["(the replay command prints the earlier ones)", *trace[-MAX_TRACE_LINES:]]
-        rest = [line for line in lines if not line.startswith(("| ", "INFO: ", "#"))][-200:]
+        rest = [line for line in lines if not NOISE.search(line)][-200:]
         account = [f"{finding.target}: {finding.signature}", "", "Replay:", self.replay_command(finding), ""]
         if finding.status == UNREPEATABLE:
             account += ["This input did not fail again by itself. It may depend on those run before it.", ""]

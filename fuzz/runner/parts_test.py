@@ -34,7 +34,7 @@ class PartsTest(unittest.TestCase):
 
     def test_signatures_ignore_addresses_sizes_and_lines(self):
         expected = {
-            "FINDING: overlap in malloc\n  {line} bytes\n" + ABORT: "overlap in malloc",
+            "FINDING: overlap in malloc\n  {line} bytes\n" + ABORT: "overlap",
             "==1==ERROR: AddressSanitizer: use-after-poison on 0x{line}": "use-after-poison in move_block",
             "a.c:{line}:1: runtime error: index {line} out of bounds": "index N out of bounds in move_block",
             "buddyheap: double free in free(0x{line})\n" + ABORT: "double free in free",

@@ -6,7 +6,7 @@ FRAME = re.compile(r"^ +#\d+ 0x\w+ in (\w+) (?:\./)?(?:allocator|fuzz)/", re.MUL
 
 # Each pattern, and whether it needs the innermost function of ours to tell bugs apart.
 KINDS = [
-    (r"^FINDING: (.+)", False),
+    (r"^FINDING: (.+) in ", False),
     (r"runtime error: ([^:\n]+)", True),
     (r"ERROR: AddressSanitizer: ([\w-]+)", True),
     (r"ERROR: LeakSanitizer: (detected memory leaks)", True),

@@ -12,7 +12,7 @@ from cli import Error
 from engines import Outcome, Run
 from findings import Findings
 from manifest import Target
-from processes import Processes, tail
+from processes import Processes
 from source_coverage import Meter
 from store import Store
 
@@ -80,7 +80,7 @@ class TargetCampaign:
                 replayed = scratch.replay(data)
                 # A hang that does not repeat was a busy machine.
                 if replayed.status != 0 or data in crashes:
-                    self._findings.add(scratch, data, replayed, tail(run.log))
+                    self._findings.add(scratch, data, replayed, run.target_output())
                 if replayed.status != 0:
                     # In the corpus it would end every run at its start.
                     with contextlib.suppress(FileNotFoundError):

@@ -17,7 +17,8 @@ static const struct {
     const char *differences;
 } known_allocators[] = {
     {"/libc.so", "aligned-alloc-einval, posix-memalign-errno"},
-    {"/libjemalloc.so", "tiny-alignment, waste, errno-on-failure, posix-memalign-errno, memalign-rounding"},
+    {"/libjemalloc.so", "tiny-alignment, waste, errno-on-failure, posix-memalign-errno, memalign-rounding, "
+                        "zero-size-alignment"},
 };
 
 /* Found at run time, which also keeps the compiler from reasoning about the calls. */
