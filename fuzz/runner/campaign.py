@@ -45,6 +45,9 @@ class Campaign:
         self.manifest.files = self.manifest.copy_to(self.source_root, self.manifest.files)
         sources = [unit.source for target in targets for unit in target.units]
         self.scope = "allocator/" if any(name.startswith("allocator/") for name in sources) else "fuzz/"
+        workspace = Path(os.environ.get("BUILD_WORKSPACE_DIRECTORY", "."))
+        present = {str(path.relative_to(workspace)) for path in workspace.glob("allocator/**/*.c")}
+        self.unlinked = sorted(name for name in present - set(sources) if name.startswith(self.scope))
         self.parts = []
         for target in self.manifest.targets_on(*choice):
             meter = Meter(self.store.work / f"{target.name}.profdata", self.source_root, self.scope)
@@ -84,7 +87,13 @@ class Campaign:
     def write_report(self) -> Path:
         with self.history_lock:
             subject = html_report.Subject(
-                self.state, self.parts, self.findings, self.coverage, self.scope, self.source_root
+                self.state,
+                self.parts,
+                self.findings,
+                self.coverage,
+                self.scope,
+                self.source_root,
+                self.unlinked,
             )
             return html_report.write(subject, self.store.report)
 
@@ -143,6 +152,8 @@ class Campaign:
         self.progress.say(self.status())
         if self.coverage:
             self.progress.say(f"branch coverage of {self.scope}: {branch_share(self.coverage.values())}")
+        if self.unlinked:
+            self.progress.say(f"  in no target, and not counted: {', '.join(self.unlinked)}")
         for finding in self.findings.unfixed():
             self.progress.say(f"FINDING in {finding.target}: {finding.signature} ({finding.status})")
             self.progress.say(f"  {self.findings.replay_command(finding)}")

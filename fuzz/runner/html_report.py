@@ -42,6 +42,7 @@ class Subject:
     coverage: Coverage
     scope: str
     source_root: Path
+    unlinked: list[str]
 
 
 def _page(title: str, body: Iterable[str]) -> bytes:
@@ -117,7 +118,9 @@ def _files_section(subject: Subject) -> Iterable[str]:
         yield _row([link, branch_share([file]), line_share([file])])
     files = subject.coverage.values()
     yield _row([escape(subject.scope), branch_share(files), line_share(files)], "th")
-    yield "</table><p>Only code that these targets link is counted.</p>"
+    yield "</table>"
+    if subject.unlinked:
+        yield f"<p>In none of these targets, and not counted: {escape(', '.join(subject.unlinked))}.</p>"
 
 
 def write(subject: Subject, folder: Path) -> Path:

@@ -1,4 +1,4 @@
-load("//fuzz:defs.bzl", "fuzz_manifests", "fuzz_target")
+load("//fuzz:defs.bzl", "FUZZ_TAGS", "fuzz_manifests", "fuzz_target")
 
 package(default_visibility = ["//fuzz:__subpackages__"])
 
@@ -8,6 +8,27 @@ fuzz_target(
     sanitizers = False,
     deps = ["//fuzz/harness:model"],
 )
+
+# Other allocators test the model.
+[sh_test(
+    name = "malloc_on_%s_test" % name,
+    size = "small",
+    srcs = ["//fuzz:target_test.sh"],
+    args = [
+        "--preload=" + library,
+        "$(rootpath malloc)",
+        "-runs=1000",
+        "-max_len=2048",
+    ],
+    data = [
+        "malloc",
+        "//fuzz/corpus",
+    ],
+    tags = FUZZ_TAGS,
+) for name, library in [
+    ("glibc", "libc.so.6"),
+    ("jemalloc", "libjemalloc.so.2"),
+]]
 
 # This stays last: it gathers the targets above.
 fuzz_manifests(name = "all")
