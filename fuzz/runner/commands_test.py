@@ -85,6 +85,7 @@ class CommandsTest(unittest.TestCase):
         self.assertIn("<svg", (self.dir / "report/index.html").read_text())
         page = (self.dir / "report/fuzz--runner--toy--toy.c.html").read_text()
         self.assertRegex(page, r'class="partial">.*too-deep')
+        self.assertRegex(page, r"/4</td><td> +FUZZ_CHECK.*toy-bug")
         self.assertRegex(page, r"<td>2/2</td><td> +if \(\*depth &gt; 0\)")
 
         committed = self.root / "fuzz/corpus/toy"

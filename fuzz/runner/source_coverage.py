@@ -72,13 +72,12 @@ def export(binary: Path, profile: Path, source_root: Path, scope: str) -> Covera
     coverage: Coverage = defaultdict(FileCoverage)
     for file in json.loads(output_of(command, source_root))["data"][0]["files"]:
         branches = coverage[name_of(file["filename"])].branches
-        # A condition inside a macro counts once for each place where the macro is used.
-        groups = [((), file["branches"])]
-        groups += [(use["source_region"][:2], use["branches"]) for use in file["expansions"]]
-        for use, conditions in groups:
-            for condition in conditions:
-                place = (*use, *condition[:4])
-                branches.update({(*place, True): condition[4], (*place, False): condition[5]})
+        places = [(condition[:4], condition) for condition in file["branches"]]
+        # All conditions in a macro's argument have one location, so those of a use go by their order.
+        for use in file["expansions"]:
+            places += [([*use["source_region"][:2], i], each) for i, each in enumerate(use["branches"])]
+        for place, condition in places:
+            branches.update({(*place, True): condition[4], (*place, False): condition[5]})
     for record in output_of([*command, "-format=lcov"], source_root).splitlines():
         kind, _, value = record.partition(":")
         if kind == "SF":
