@@ -6,7 +6,7 @@ afl-clang-fast. An object is compiled only when a binary that is asked for needs
 
 _SourcesInfo = provider("What a cc_library and all below it are made of.", fields = ["units", "linkopts"])
 _ObjectsInfo = provider("Compiled sources.", fields = ["by_source"])
-_TargetInfo = provider("A fuzz target.", fields = ["settings", "binaries", "objects", "data", "linker"])
+_TargetInfo = provider("A fuzz target.", fields = ["settings", "binaries", "objects", "dictionary", "preload", "linker"])
 
 _COMPILERS = {"afl": "afl-clang-fast", "coverage": "clang", "libfuzzer": "clang"}
 _ENV = {"AFL_QUIET": "1", "PATH": "/bin:/usr/bin:/usr/local/bin"}
@@ -109,11 +109,17 @@ def _fuzz_binaries(ctx):
         "record_bytes": ctx.attr.record_bytes,
         "sanitizers": ctx.attr.sanitizers,
     }
-    data = ctx.files.dictionary + ctx.files.preload
     return [
         DefaultInfo(executable = binaries["libfuzzer"]),
         OutputGroupInfo(**{build: depset([binary]) for build, binary in binaries.items()}),
-        _TargetInfo(settings = settings, binaries = binaries, objects = objects, data = data, linker = linkers["libfuzzer"]),
+        _TargetInfo(
+            settings = settings,
+            binaries = binaries,
+            objects = objects,
+            dictionary = ctx.files.dictionary,
+            preload = ctx.files.preload,
+            linker = linkers["libfuzzer"],
+        ),
     ]
 
 fuzz_binaries = rule(
@@ -135,7 +141,8 @@ def _fuzz_manifest(ctx):
     targets, files, sources = [], [], []
     for target in ctx.attr.targets:
         info = target[_TargetInfo]
-        files += [info.binaries[build] for build in ctx.attr.builds] + (info.data if ctx.attr.builds else [])
+        files += [info.binaries[build] for build in ctx.attr.builds] + info.dictionary
+        files += info.preload if ctx.attr.builds else []
         files += [compiled.files["libfuzzer"] for compiled in info.objects if ctx.attr.with_objects]
         sources += [depset([compiled.unit.source], transitive = [compiled.unit.headers]) for compiled in info.objects]
         units = [{

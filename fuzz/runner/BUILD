@@ -28,6 +28,7 @@ sh_test(
         ":runner",
         "//fuzz/runner/toy:all_campaign",
         "//fuzz/runner/toy:all_planted",
+        "//fuzz/runner/toy:all_sources",
     ],
     tags = FUZZ_TAGS,
 )

@@ -154,8 +154,11 @@ class CommandsTest(unittest.TestCase):
             "CXXFLAGS": flags,
             "OUT": str(self.root),
         }
-        self.finish(start("oss_fuzz", LIB_FUZZING_ENGINE="-fsanitize=fuzzer", **variables), 0)
+        self.finish(
+            start("oss_fuzz", manifest="sources", LIB_FUZZING_ENGINE="-fsanitize=fuzzer", **variables), 0
+        )
         self.assertIn("max_len", (self.root / "toy_fuzzer.options").read_text())
+        self.assertIn("pop=", (self.root / "toy_fuzzer.dict").read_text())
         result = subprocess.run(
             [self.root / "toy_fuzzer", "-seed=1", "-runs=100000"],
             cwd=self.root,

@@ -36,9 +36,13 @@ AFL_VARIABLES = {
 }
 
 
-def variables(target: Target) -> dict[str, str]:
+def variables(target: Target, folder: Path) -> dict[str, str]:
     """The environment of a libFuzzer or coverage binary."""
-    return {"LD_PRELOAD": target.library(), "FUZZ_ALLOW": target.allow, "UBSAN_OPTIONS": "print_stacktrace=1"}
+    return {
+        "LD_PRELOAD": target.library(folder),
+        "FUZZ_ALLOW": target.allow,
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+    }
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class Run:
     def _libfuzzer(self, arguments: Command, limit_seconds: float, stoppable: bool, **more: str) -> Outcome:
         command: Command = [self.target.binaries["libfuzzer"], f"-timeout={INPUT_LIMIT_SECONDS}", *arguments]
         status = self.processes.run(
-            command, self.log, limit_seconds, variables(self.target) | more, stoppable
+            command, self.log, limit_seconds, variables(self.target, self.folder) | more, stoppable
         )
         return Outcome(status, tail(self.log, LOG_LIMIT_BYTES))
 
@@ -85,7 +89,8 @@ class Run:
         flags += ["-G", str(self.target.max_input_bytes)]
         flags += ["-x", str(self.target.dictionary)] if self.target.dictionary else []
         settings = AFL_VARIABLES | {"FUZZ_ALLOW": self.target.allow}
-        settings |= {"AFL_PRELOAD": self.target.library()} if self.target.library() else {}
+        if library := self.target.library(self.folder):
+            settings["AFL_PRELOAD"] = library
         command: Command = ["afl-fuzz", *flags, "--", self.target.binaries["afl"]]
         status = self.processes.run(command, self.log, seconds + GRACE_SECONDS, settings, stoppable=True)
         return Outcome(status, tail(self.log))
@@ -97,7 +102,9 @@ class Run:
         # libFuzzer restarts itself through a shell without quoting, so it sees only these plain names.
         (self.folder / "fuzzer").symlink_to(self.target.binaries["libfuzzer"])
         command: Command = ["./fuzzer", f"-timeout={INPUT_LIMIT_SECONDS}", *flags, "merged", "all"]
-        status = self.processes.run(command, self.log, MERGE_LIMIT_SECONDS, variables(self.target), True)
+        status = self.processes.run(
+            command, self.log, MERGE_LIMIT_SECONDS, variables(self.target, self.folder), True
+        )
         if self.processes.stopping.is_set():
             return []
         if status != 0:

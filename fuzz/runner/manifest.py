@@ -1,6 +1,7 @@
 """The fuzz targets, as the fuzz_manifest rule describes them."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -38,8 +39,11 @@ class Target:
     def on_allocator(self, preload: str | None, allow: str) -> Self:
         return replace(self, preload=preload, allow=allow)
 
-    def library(self) -> str:
-        return str(self.preload or self.default_preload or "")
+    def library(self, folder: Path) -> str:
+        """What to preload when run in `folder`, whose own name may have characters that LD_PRELOAD cannot."""
+        if self.preload or not self.default_preload:
+            return self.preload or ""
+        return "./" + os.path.relpath(self.default_preload, folder.resolve())
 
 
 class Manifest:

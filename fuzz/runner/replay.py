@@ -4,6 +4,7 @@
 import os
 import shlex
 import subprocess
+from pathlib import Path
 
 import cli
 import engines
@@ -27,7 +28,7 @@ def main() -> int:
             raise cli.Error(f"{path} is not a file")
     limit_seconds = 0 if arguments.under else engines.INPUT_LIMIT_SECONDS
     command = [*arguments.under, target.binaries["libfuzzer"], f"-timeout={limit_seconds}", *arguments.inputs]
-    environment = os.environ | engines.variables(target) | {"FUZZ_TRACE": "1"}
+    environment = os.environ | engines.variables(target, Path()) | {"FUZZ_TRACE": "1"}
     if arguments.under:
         os.execvpe(command[0], command, environment)
     return 1 if subprocess.run(command, env=environment).returncode else 0

@@ -106,7 +106,7 @@ class Meter:
             f"-timeout={engines.INPUT_LIMIT_SECONDS}",
             *inputs,
         ]
-        settings = engines.variables(run.target) | {"LLVM_PROFILE_FILE": raw.name}
+        settings = engines.variables(run.target, run.folder) | {"LLVM_PROFILE_FILE": raw.name}
         if run.processes.run(command, run.log, engines.MERGE_LIMIT_SECONDS, settings) == 0:
             earlier = [self._profile] if self._profile.exists() else []
             output_of(["llvm-profdata", "merge", "-o", self._profile, raw, *earlier], run.folder)

@@ -8,6 +8,7 @@ fuzz_target(
         "toy.c",
         "toy.h",
     ],
+    dictionary = "toy.dict",
 )
 
 fuzz_manifests(name = "all")
