@@ -29,7 +29,7 @@ def variant_copts(variant):
     common = ["-fPIC", "-fvisibility=hidden"] + _if("//:clang", ["-Wthread-safety"])
     if variant in _SANITIZERS:
         return common + _SANITIZED + ["-fsanitize=" + _SANITIZERS[variant]]
-    return common + ["-O2"] + _if("//:thin_lto", ["-flto=thin"] if variant == "opt" else [])
+    return common + ["-O2", "-fomit-frame-pointer", "-fno-stack-protector"] + _if("//:thin_lto", ["-flto=thin"] if variant == "opt" else [])
 
 def variant_linkopts(variant):
     """Returns a variant's linker flags."""

@@ -1,0 +1,83 @@
+#include "allocator/background.h"
+
+/* Below this there is less to give back than the thread's own stack costs. */
+#define MIN_FOOTPRINT_BYTES (2 * MIB)
+/* So that a program that keeps going from one thread to two does not pay for a third each time. */
+#define RESTART_DELAY_NS TICK_NS
+#define RETRY_DELAY_NS (10 * TICK_NS)
+
+void background_init(struct background *background, struct caches *caches) {
+    background->caches = caches;
+    lock_init(&background->lock, caches->lock.os);
+}
+
+/* Takes back what was allowed only because a thread would come for it. */
+static void end_deferral(struct caches *caches) {
+    caches->heap->purging_is_deferred = false;
+    if (PEEK(caches->granted_bytes))
+        caches_drain_all(caches, NULL, "background purge");
+    caches_drain_depots(caches, "background purge");
+    heap_purge_excess(caches->heap);
+}
+
+static void *run(void *argument) {
+    struct background *background = argument;
+    struct caches *caches = background->caches;
+    struct os *os = caches->lock.os;
+    for (bool has_work = true; has_work && PEEK(caches->thread_count) > 1;) {
+        os->wait(os, &background->must_stop, false, TICK_NS);
+        if (background->must_stop)
+            break;
+        uint64_t now_ns = os->now_ns(os);
+        has_work = caches_drain_idle(caches, now_ns);
+        has_work |= heap_tick(caches->heap, now_ns);
+    }
+    end_deferral(caches);
+    return NULL;
+}
+
+static void join(struct background *background) REQUIRES(background->lock) {
+    struct os *os = background->lock.os;
+    if (background->thread)
+        os->join(os, background->thread);
+    background->thread = 0;
+}
+
+void background_start(struct background *background, const struct cache *own, uint64_t now_ns) {
+    struct caches *caches = background->caches;
+    struct os *os = background->lock.os;
+    if (PEEK(caches->heap->space.footprint_bytes) < MIN_FOOTPRINT_BYTES ||
+        PEEK(caches->lock.forking_thread) || !lock_try(&background->lock))
+        return;
+    if (background_is_wanted(background, now_ns) && caches_have_other_threads(caches, own)) {
+        join(background);
+        background->must_stop = false;
+        caches->heap->purging_is_deferred = true;
+        background->thread = os->spawn(os, run, background);
+        if (!background->thread) {
+            POKE(background->not_before_ns, now_ns + RETRY_DELAY_NS);
+            end_deferral(caches);
+        }
+    }
+    lock_release(&background->lock);
+}
+
+void background_stop(struct background *background) {
+    struct os *os = background->lock.os;
+    lock_acquire(&background->lock);
+    if (background->thread) {
+        background->must_stop = true;
+        os->wake_one(os, &background->must_stop);
+        join(background);
+        POKE(background->not_before_ns, os->now_ns(os) + RESTART_DELAY_NS);
+    }
+    lock_release(&background->lock);
+}
+
+void background_forget(struct background *background) {
+    lock_init(&background->lock, background->lock.os);
+    bool was_running = background->thread || PEEK(background->caches->heap->purging_is_deferred);
+    background->thread = 0;
+    if (was_running)
+        end_deferral(background->caches);
+}
