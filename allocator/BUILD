@@ -18,6 +18,7 @@ bh_library(
     hdrs = [
         "base.h",
         "bitmap.h",
+        "probe.h",
     ],
 )
 
@@ -212,46 +213,6 @@ bh_library(
     deps = [":cache"],
 )
 
-bh_library(
-    name = "options",
-    srcs = ["options.c"],
-    hdrs = ["options.h"],
-    deps = [":instance"],
-)
-
-bh_library(
-    name = "usage",
-    srcs = ["usage.c"],
-    hdrs = ["usage.h"],
-    deps = [":instance"],
-)
-
-bh_library(
-    name = "process",
-    srcs = ["process.c"],
-    hdrs = ["process.h"],
-    deps = [
-        ":instance",
-        ":options",
-        ":os_linux",
-    ],
-)
-
-bh_library(
-    name = "report",
-    srcs = ["report.c"],
-    hdrs = ["report.h"],
-    deps = [
-        ":process",
-        ":usage",
-    ],
-)
-
-bh_library(
-    name = "public_header",
-    hdrs = ["buddyheap.h"],
-)
-
 # For cc_binary(malloc = ...).
 bh_library(
     name = "malloc",
@@ -269,9 +230,8 @@ bh_library(
     ],
     visibility = ["//visibility:public"],
     deps = [
-        ":process",
-        ":public_header",
-        ":report",
+        "//allocator/process:calls",
+        "//allocator/process:report",
     ],
     alwayslink = True,
 )

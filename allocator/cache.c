@@ -22,7 +22,8 @@ enum { BATCH_MAX_COUNT = 256, LIMIT_MAX_COUNT = 8192 };
 #define UNATTENDED_GRANTS_MAX_BYTES (4 * MIB)
 
 void cache_set_gates(struct cache *cache, bool open) {
-    atomic_store_explicit(&cache->size_gate, open ? FIT_MAX_BYTES + 1 : 0, memory_order_release);
+    bool may_allocate = open && !cache->caches->is_diverted;
+    atomic_store_explicit(&cache->size_gate, may_allocate ? FIT_MAX_BYTES + 1 : 0, memory_order_release);
     atomic_store_explicit(&cache->address_gate, open ? ARENA_SLOT_MARK : ADDRESS_GATE_CLOSED,
                           memory_order_release);
 }

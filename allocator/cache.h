@@ -29,6 +29,7 @@ struct caches {
     _Alignas(64) struct lock lock; /* Guards the list, and is held while any gate is closed. */
     struct cache *first, *first_parked;
     size_t parked_count, reap_at_count;
+    bool is_diverted; /* See caches_divert(). */
     atomic_size_t thread_count;
     atomic_size_t granted_bytes; /* The budgets above the base, together. */
 };
@@ -41,6 +42,7 @@ struct cache {
     uint64_t secret;
     const atomic_uintptr_t *arena_slots;
     const struct site_lanes *lanes;
+    ptrdiff_t sample_countdown_bytes; /* For whoever has diverted the allocations. */
     uint16_t limits[BIN_COUNT];
     _Atomic free_list lists[BIN_COUNT]; /* Atomic only so that statistics can count them. */
 
@@ -126,7 +128,17 @@ INLINE void *cache_try_alloc(struct cache *cache, size_t size_bytes, const void 
 
 INLINE void *cache_try_alloc_bin(struct cache *cache, unsigned bin, const void *site) {
     cache_mark_busy(cache);
-    void *block = LIKELY(cache_address_gate(cache) == ARENA_SLOT_MARK) ? cache_pop(cache, bin, site) : NULL;
+    bool is_open = atomic_load_explicit(&cache->size_gate, memory_order_acquire);
+    void *block = LIKELY(is_open) ? cache_pop(cache, bin, site) : NULL;
+    cache_leave(cache);
+    return block;
+}
+
+/* As cache_try_alloc(), but it also works while allocations are diverted. */
+INLINE void *cache_try_alloc_diverted(struct cache *cache, size_t size_bytes, const void *site) {
+    cache_mark_busy(cache);
+    bool is_open = size_bytes <= FIT_MAX_BYTES && cache_address_gate(cache) == ARENA_SLOT_MARK;
+    void *block = LIKELY(is_open) ? cache_pop(cache, bin_for(size_bytes), site) : NULL;
     cache_leave(cache);
     return block;
 }

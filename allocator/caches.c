@@ -95,6 +95,7 @@ struct cache *caches_attach(struct caches *caches) {
         cache = create(caches);
     if (cache) {
         cache->thread_id = thread_id;
+        cache_set_gates(cache, true);
         link_cache(&caches->first, cache);
         BUMP(caches->thread_count, 1);
     }
@@ -122,6 +123,15 @@ bool caches_have_other_threads(struct caches *caches, const struct cache *own) {
     }
     lock_release(&caches->lock);
     return found;
+}
+
+void caches_divert(struct caches *caches, bool is_diverted) {
+    lock_acquire(&caches->lock);
+    caches->is_diverted = is_diverted;
+    FOR_EACH_CACHE(caches->first, cache) {
+        cache_set_gates(cache, true);
+    }
+    lock_release(&caches->lock);
 }
 
 static void close_gates(struct cache *cache) {

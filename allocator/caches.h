@@ -15,6 +15,9 @@ void caches_detach(struct caches *caches, struct cache *cache);
 /* Whether some thread other than the owner of `own` has a cache and is still alive. */
 bool caches_have_other_threads(struct caches *caches, const struct cache *own);
 
+/* While diverted, cache_try_alloc() and cache_try_alloc_bin() fail, so that a profiler sees each request. */
+void caches_divert(struct caches *caches, bool is_diverted);
+
 /* Empties every cache and depot. `own` is the caller's cache, not entered, or NULL. Where the os has no
  * barrier, the caches of other live threads are left alone. */
 void caches_drain_all(struct caches *caches, struct cache *own, const char *call);

@@ -1,7 +1,6 @@
 /* The malloc family, in one object file so that a static link never mixes two allocators. */
-#include "allocator/buddyheap.h"
-#include "allocator/process.h"
-#include "allocator/report.h"
+#include "allocator/process/calls.h"
+#include "allocator/process/report.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -16,36 +15,14 @@ static void *fail(int error) {
     return NULL;
 }
 
-static NOINLINE void *alloc_slowly(const char *call, const void *site, struct request request) {
-    struct caller caller = process_caller(call, site);
-    void *block = caller.instance ? request_alloc(&caller, request) : NULL;
-    return LIKELY(block) ? block : fail(ENOMEM);
-}
-
-static NOINLINE void *malloc_slowly(size_t size_bytes, const void *site) {
-    return alloc_slowly("malloc", site,
-                        (struct request){.size_bytes = size_bytes, .alignment = MIN_ALIGNMENT});
-}
-
-static NOINLINE void *calloc_slowly(size_t size_bytes, const void *site) {
-    return alloc_slowly("calloc", site, (struct request){size_bytes, MIN_ALIGNMENT, .zeroed = true});
-}
-
-static NOINLINE void free_slowly(void *block, const char *call) {
-    if (!block)
-        return;
-    struct caller caller = process_caller(call, NULL);
-    request_free(&caller, block);
-}
-
 EXPORT void *malloc(size_t size_bytes) {
     void *block = cache_try_alloc(thread_cache, size_bytes, SITE);
-    return LIKELY(block) ? block : malloc_slowly(size_bytes, SITE);
+    return LIKELY(block) ? block : call_malloc(size_bytes, SITE);
 }
 
 EXPORT void free(void *block) {
     if (UNLIKELY(!cache_try_free(thread_cache, block)))
-        free_slowly(block, "free");
+        call_free(block, "free");
 }
 
 EXPORT void *calloc(size_t count, size_t each_bytes) {
@@ -53,23 +30,19 @@ EXPORT void *calloc(size_t count, size_t each_bytes) {
     if (UNLIKELY(__builtin_mul_overflow(count, each_bytes, &size_bytes)))
         size_bytes = SIZE_MAX;
     void *block = cache_try_alloc(thread_cache, size_bytes, SITE);
-    return LIKELY(block) ? memset(block, 0, size_bytes) : calloc_slowly(size_bytes, SITE);
+    return LIKELY(block) ? memset(block, 0, size_bytes) : call_calloc(size_bytes, SITE);
 }
 
 INLINE void *reallocate(const char *call, const void *site, void *block, size_t size_bytes) {
     if (!block) {
         block = cache_try_alloc(thread_cache, size_bytes, site);
-        return block ? block
-                     : alloc_slowly(call, site,
-                                    (struct request){.size_bytes = size_bytes, .alignment = MIN_ALIGNMENT});
+        return block ? block : call_alloc(size_bytes, site, call, MIN_ALIGNMENT);
     }
     if (UNLIKELY(!size_bytes)) {
-        free_slowly(block, call);
+        call_free(block, call);
         return NULL;
     }
-    struct caller caller = process_caller(call, site);
-    void *moved = request_realloc(&caller, block, size_bytes);
-    return LIKELY(moved) ? moved : fail(ENOMEM);
+    return call_realloc(block, size_bytes, site, call);
 }
 
 EXPORT void *realloc(void *block, size_t size_bytes) {
@@ -82,11 +55,6 @@ EXPORT void *reallocarray(void *block, size_t count, size_t each_bytes) {
                       __builtin_mul_overflow(count, each_bytes, &size_bytes) ? SIZE_MAX : size_bytes);
 }
 
-static NOINLINE void *aligned_slowly(const char *call, const void *site, size_t alignment,
-                                     size_t size_bytes) {
-    return alloc_slowly(call, site, (struct request){.size_bytes = size_bytes, .alignment = alignment});
-}
-
 /* In these two, `alignment` is a power of two. */
 INLINE void *try_aligned(const void *site, size_t alignment, size_t size_bytes) {
     if (UNLIKELY(size_bytes > BIN_MAX_BYTES || alignment > PAGE_BYTES))
@@ -96,7 +64,7 @@ INLINE void *try_aligned(const void *site, size_t alignment, size_t size_bytes) 
 
 INLINE void *alloc_aligned(const char *call, const void *site, size_t alignment, size_t size_bytes) {
     void *block = try_aligned(site, alignment, size_bytes);
-    return LIKELY(block) ? block : aligned_slowly(call, site, alignment, size_bytes);
+    return LIKELY(block) ? block : call_alloc(size_bytes, site, call, alignment);
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size_bytes) {
@@ -107,7 +75,7 @@ EXPORT void *aligned_alloc(size_t alignment, size_t size_bytes) {
 static NOINLINE int posix_memalign_slowly(void **result, size_t alignment, size_t size_bytes,
                                           const void *site) {
     int saved_errno = errno;
-    void *block = aligned_slowly("posix_memalign", site, alignment, size_bytes);
+    void *block = call_alloc(size_bytes, site, "posix_memalign", alignment);
     errno = saved_errno;
     if (!block)
         return ENOMEM;
@@ -142,31 +110,21 @@ EXPORT void *pvalloc(size_t size_bytes) {
                                                   : round_up(max_size(size_bytes, 1), page_bytes));
 }
 
-static NOINLINE void free_sized_slowly(const char *call, void *block, size_t size_bytes, size_t alignment) {
-    if (!block)
-        return;
-    struct caller caller = process_caller(call, NULL);
-    request_free_sized(&caller, block, size_bytes, alignment);
-}
-
 EXPORT void free_sized(void *block, size_t size_bytes) {
     if (UNLIKELY(!cache_try_free_sized(thread_cache, block, size_bytes)))
-        free_sized_slowly("free_sized", block, size_bytes, 0);
+        call_free_sized(block, size_bytes, 0, "free_sized");
 }
 
 EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size_bytes) {
     /* No block has the alignment SIZE_MAX, as none has 0. */
-    free_sized_slowly("free_aligned_sized", block, size_bytes, alignment ? alignment : SIZE_MAX);
+    call_free_sized(block, size_bytes, alignment ? alignment : SIZE_MAX, "free_aligned_sized");
 }
 
 EXPORT size_t malloc_usable_size(void *block) {
     size_t bin = cache_find_bin(thread_cache, block);
     if (LIKELY(bin != BIN_NONE && bin != BIN_RUN && !free_block_is_tagged(block, thread_cache->secret)))
         return bin_bytes((unsigned)bin);
-    if (!block)
-        return 0;
-    struct caller caller = process_caller("malloc_usable_size", NULL);
-    return request_usable_size(&caller, block);
+    return call_usable_size(block);
 }
 
 EXPORT int malloc_trim(size_t pad_bytes) {
@@ -198,19 +156,6 @@ EXPORT int malloc_info(int options, FILE *stream) {
         return report_xml(stream);
     errno = EINVAL;
     return -1;
-}
-
-int bh_configure(const char *options) {
-    if (options && process_configure(options))
-        return 0;
-    errno = EINVAL;
-    return -1;
-}
-
-void bh_set_oom_handler(bh_oom_handler *handler, void *context) {
-    struct caller caller = process_caller("bh_set_oom_handler", NULL);
-    if (caller.instance)
-        instance_set_oom_handler(caller.instance, handler, context);
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's own names for these.

@@ -1,6 +1,7 @@
 #include "allocator/os_linux.h"
 
 #include "allocator/cgroup.h"
+#include "allocator/probe.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -40,6 +41,7 @@ static bool linux_advise_huge_pages(struct os *os, void *start, size_t size_byte
 static bool linux_purge(struct os *os, void *start, size_t size_bytes) {
     (void)os;
     KEEP_ERRNO;
+    PROBE(purge, start, size_bytes);
     return madvise(start, size_bytes, MADV_DONTNEED) == 0;
 }
 

@@ -1,13 +1,17 @@
 #include "allocator/space.h"
 
+#include "allocator/probe.h"
+
 /* How often to ask for another address when an arena's slot is taken by one 2 TiB away. */
 enum { SLOT_TRY_COUNT = 8 };
 
 bool space_charge(struct space *space, size_t size_bytes) {
     size_t footprint_bytes = PEEK(space->footprint_bytes);
     do {
-        if (size_bytes > excess(PEEK(space->limit_bytes), footprint_bytes))
+        if (size_bytes > excess(PEEK(space->limit_bytes), footprint_bytes)) {
+            PROBE(limit_reached, size_bytes, footprint_bytes);
             return false;
+        }
     } while (!atomic_compare_exchange_weak(&space->footprint_bytes, &footprint_bytes,
                                            footprint_bytes + size_bytes));
     footprint_bytes += size_bytes;
@@ -37,6 +41,7 @@ bool space_allows_huge_pages(const struct space *space) {
 
 void *space_map(struct space *space, void *hint, size_t size_bytes, size_t alignment) {
     void *start = space->os->map(space->os, hint, size_bytes, alignment);
+    PROBE(map, start, size_bytes);
     if (start)
         space->mapped_bytes += size_bytes;
     return start;
@@ -60,6 +65,7 @@ void *space_remap(struct space *space, void *start, size_t old_bytes, size_t new
 
 void space_unmap(struct space *space, void *start, size_t size_bytes) {
     remember_unmapping(space, start, size_bytes);
+    PROBE(unmap, start, size_bytes);
     space->os->unmap(space->os, start, size_bytes);
     space->mapped_bytes -= size_bytes;
 }

@@ -1,4 +1,4 @@
-#include "allocator/usage.h"
+#include "allocator/process/usage.h"
 
 static void add_zone(struct usage *usage, struct zone *zone) {
     lock_acquire(&zone->lock);

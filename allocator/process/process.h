@@ -1,7 +1,7 @@
 /* The process's own instance, and its life: start-up, threads that come and go, fork and exit. */
 #pragma once
 
-#include "allocator/options.h"
+#include "allocator/process/options.h"
 #include "allocator/request.h"
 
 extern struct instance process_instance;

@@ -1,7 +1,7 @@
-#include "allocator/report.h"
+#include "allocator/process/report.h"
 
-#include "allocator/process.h"
-#include "allocator/usage.h"
+#include "allocator/process/process.h"
+#include "allocator/process/usage.h"
 
 #include <limits.h>
 

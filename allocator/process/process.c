@@ -1,4 +1,4 @@
-#include "allocator/process.h"
+#include "allocator/process/process.h"
 
 #include "allocator/os_linux.h"
 

@@ -1,4 +1,4 @@
-#include "allocator/options.h"
+#include "allocator/process/options.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,0 +1,46 @@
+# The process's own heap: its start-up, options, slow paths and reports.
+load("//allocator:defs.bzl", "bh_library")
+
+package(default_visibility = ["//allocator:internal"])
+
+bh_library(
+    name = "options",
+    srcs = ["options.c"],
+    hdrs = ["options.h"],
+    deps = ["//allocator:instance"],
+)
+
+bh_library(
+    name = "usage",
+    srcs = ["usage.c"],
+    hdrs = ["usage.h"],
+    deps = ["//allocator:instance"],
+)
+
+bh_library(
+    name = "process",
+    srcs = ["process.c"],
+    hdrs = ["process.h"],
+    deps = [
+        ":options",
+        "//allocator:instance",
+        "//allocator:os_linux",
+    ],
+)
+
+bh_library(
+    name = "report",
+    srcs = ["report.c"],
+    hdrs = ["report.h"],
+    deps = [
+        ":process",
+        ":usage",
+    ],
+)
+
+bh_library(
+    name = "calls",
+    srcs = ["calls.c"],
+    hdrs = ["calls.h"],
+    deps = [":process"],
+)
