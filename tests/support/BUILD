@@ -1,4 +1,11 @@
 load("//allocator:defs.bzl", "bh_library", "bh_test")
+load(":sources.bzl", "sources_of")
+
+sources_of(
+    name = "allocator_sources",
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//allocator:malloc"],
+)
 
 bh_library(
     name = "support",

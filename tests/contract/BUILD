@@ -1,0 +1,50 @@
+load(":defs.bzl", "LIBRARY", "linked_test", "preloaded_test", "scenario_test", "scenarios")
+
+# Topics that hold with any C library and under an emulator.
+PORTABLE = [
+    "alignment",
+    "blocks",
+    "fork",
+    "lifecycle",
+    "mistakes",
+]
+
+[preloaded_test(name = topic) for topic in PORTABLE + ["glibc_extensions"]]
+
+[preloaded_test(
+    name = topic,
+    tags = ["native_only"],
+) for topic in [
+    "address_space",
+    "giving_back",
+    "refused_calls",
+    "reuse",
+    "threads_and_signals",
+]]
+
+preloaded_test(
+    name = "loader",
+    data = [":plugin.so"],
+    env = {"PLUGIN": "$(rootpath :plugin.so)"},
+)
+
+cc_binary(
+    name = "plugin.so",
+    srcs = ["plugin.c"],
+    linkshared = True,
+)
+
+scenarios(name = "dlclose")
+
+linked_test(
+    name = "dlclose",
+    data = [LIBRARY],
+    env = {"LIBRARY": "$(rootpath %s)" % LIBRARY},
+    deps = [":dlclose"],
+)
+
+linked_test(
+    name = "malloc_attribute",
+    malloc = "//allocator:malloc",
+    deps = PORTABLE + ["glibc_extensions"],
+)
