@@ -11,13 +11,6 @@ bh_library(
 )
 
 bh_library(
-    name = "usage",
-    srcs = ["usage.c"],
-    hdrs = ["usage.h"],
-    deps = ["//allocator:instance"],
-)
-
-bh_library(
     name = "process",
     srcs = ["process.c"],
     hdrs = ["process.h"],
@@ -34,7 +27,7 @@ bh_library(
     hdrs = ["report.h"],
     deps = [
         ":process",
-        ":usage",
+        "//allocator/observe:usage",
     ],
 )
 

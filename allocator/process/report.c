@@ -1,7 +1,7 @@
 #include "allocator/process/report.h"
 
+#include "allocator/observe/usage.h"
 #include "allocator/process/process.h"
-#include "allocator/process/usage.h"
 
 #include <limits.h>
 
