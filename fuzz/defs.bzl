@@ -1,7 +1,7 @@
 """Macros that declare fuzz targets."""
 
 load("//allocator:defs.bzl", "bh_library")
-load(":rules.bzl", "fuzz_binaries", "fuzz_manifest")
+load(":rules.bzl", "fuzz_binaries", "fuzz_group", "fuzz_manifest")
 
 # Fuzzers are built by clang for this machine, whatever the configuration.
 FUZZ_TAGS = ["clang_only", "native_only"]
@@ -30,8 +30,8 @@ def fuzz_target(
       name: also names the corpus folder.
       srcs: the target's own sources.
       deps: bh_library targets. The harness's input and report are always there.
-      objects: fuzz_objects to take compiled sources from; the first that has one gives it. The
-        target compiles the rest itself.
+      objects: fuzz_objects to take compiled sources from; the first that has one gives it. Those
+        of the harness and the core come last, and the target compiles the rest itself.
       text: the input is text for a parser, not 8-byte records.
       sanitizers: False leaves out ASan and UBSan, so that the process keeps its own malloc.
       dictionary: words for the engines to insert.
@@ -49,7 +49,7 @@ def fuzz_target(
     fuzz_binaries(
         name = name,
         libraries = [name + "_library"] + ([] if text else ["//fuzz/harness:mutator"]),
-        objects = (["//fuzz/harness:objects"] if sanitizers else []) + objects,
+        objects = objects + (["//fuzz/harness:objects", "//fuzz/harness:allocator_objects"] if sanitizers else []),
         sanitizers = sanitizers,
         dictionary = dictionary,
         max_input_bytes = max_input_bytes,
@@ -72,16 +72,19 @@ def fuzz_target(
         tags = FUZZ_TAGS,
     )
 
-def fuzz_manifests(name, targets = None, **kwargs):
+def fuzz_package_targets(name):
+    """Gathers every fuzz target that is declared above it in this package."""
+    targets = [rule["name"] for rule in native.existing_rules().values() if rule["kind"] == "fuzz_binaries"]
+    fuzz_group(name = name, targets = targets, tags = ["manual"])
+
+def fuzz_manifests(name, targets, **kwargs):
     """Declares `name`_campaign, _replay, _planted and _sources: what each runner needs.
 
     Args:
       name: the manifests' prefix.
-      targets: by default, every fuzz target declared above in this package.
+      targets: fuzz_package_targets labels.
       **kwargs: common attributes.
     """
-    if targets == None:
-        targets = [rule["name"] for rule in native.existing_rules().values() if rule["kind"] == "fuzz_binaries"]
     common = dict(kwargs, targets = targets, tags = ["manual"])
     corpus = ["//fuzz/corpus"]
     fuzz_manifest(name = name + "_campaign", builds = ["libfuzzer", "afl", "coverage"], data = corpus, **common)

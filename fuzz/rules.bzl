@@ -7,6 +7,7 @@ afl-clang-fast. An object is compiled only when a binary that is asked for needs
 _SourcesInfo = provider("What a cc_library and all below it are made of.", fields = ["units", "linkopts"])
 _ObjectsInfo = provider("Compiled sources.", fields = ["by_source"])
 _TargetInfo = provider("A fuzz target.", fields = ["settings", "binaries", "objects", "dictionary", "preload", "linker"])
+_GroupInfo = provider("Fuzz targets.", fields = ["targets"])
 
 _COMPILERS = {"afl": "afl-clang-fast", "coverage": "clang", "libfuzzer": "clang"}
 _ENV = {"AFL_QUIET": "1", "PATH": "/bin:/usr/bin:/usr/local/bin"}
@@ -137,10 +138,18 @@ fuzz_binaries = rule(
     doc = "The libFuzzer binary, with the others as output groups. Declare it with fuzz_target().",
 )
 
+def _fuzz_group(ctx):
+    return [_GroupInfo(targets = [target[_TargetInfo] for target in ctx.attr.targets])]
+
+fuzz_group = rule(
+    _fuzz_group,
+    attrs = {"targets": attr.label_list(providers = [_TargetInfo])},
+    doc = "Targets under one label. Declare it with fuzz_package_targets().",
+)
+
 def _fuzz_manifest(ctx):
     targets, files, sources = [], [], []
-    for target in ctx.attr.targets:
-        info = target[_TargetInfo]
+    for info in [info for group in ctx.attr.targets for info in group[_GroupInfo].targets]:
         files += [info.binaries[build] for build in ctx.attr.builds] + info.dictionary
         files += info.preload if ctx.attr.builds else []
         files += [compiled.files["libfuzzer"] for compiled in info.objects if ctx.attr.with_objects]
@@ -166,7 +175,7 @@ fuzz_manifest = rule(
     attrs = {
         "builds": attr.string_list(doc = "Which binaries to build: libfuzzer, afl, coverage."),
         "data": attr.label_list(allow_files = True),
-        "targets": attr.label_list(providers = [_TargetInfo]),
+        "targets": attr.label_list(providers = [_GroupInfo]),
         "with_objects": attr.bool(doc = "Whether to bring libFuzzer's objects, for relinking."),
     },
     doc = "Describes targets to the programs in runner/, in JSON, and brings their files along.",

@@ -70,6 +70,15 @@ fuzz_objects(
     libraries = [
         ":model",
         ":mutator",
+        "//fuzz:fake_os",
+    ],
+)
+
+fuzz_objects(
+    name = "allocator_objects",
+    libraries = [
+        "//allocator/process:options",
+        "//allocator/process:usage",
     ],
 )
 

@@ -50,3 +50,17 @@ void live_set_remove(struct live_set *set, uintptr_t start) {
     set->count--;
     memmove(range, range + 1, (set->count - index) * sizeof *range);
 }
+
+void live_set_subtract(struct live_set *set, uintptr_t start, size_t size_bytes) {
+    uintptr_t end = start + size_bytes;
+    for (const struct live_range *found; (found = live_set_find(set, start, size_bytes)) != NULL;) {
+        struct live_range range = *found;
+        live_set_remove(set, range.start);
+        if (range.start < start) {
+            live_set_add(set, range.start, start - range.start);
+        }
+        if (range.end > end) {
+            live_set_add(set, end, range.end - end);
+        }
+    }
+}

@@ -25,3 +25,6 @@ const struct live_range *live_set_find(const struct live_set *set, uintptr_t sta
 void live_set_add(struct live_set *set, uintptr_t start, size_t size_bytes);
 
 void live_set_remove(struct live_set *set, uintptr_t start);
+
+/* Takes these bytes out of whichever ranges have them. */
+void live_set_subtract(struct live_set *set, uintptr_t start, size_t size_bytes);

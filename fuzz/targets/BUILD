@@ -1,4 +1,4 @@
-load("//fuzz:defs.bzl", "FUZZ_TAGS", "fuzz_manifests", "fuzz_target")
+load("//fuzz:defs.bzl", "FUZZ_TAGS", "fuzz_package_targets", "fuzz_target")
 
 package(default_visibility = ["//fuzz:__subpackages__"])
 
@@ -31,4 +31,4 @@ fuzz_target(
 ]]
 
 # This stays last: it gathers the targets above.
-fuzz_manifests(name = "all")
+fuzz_package_targets(name = "fuzz_targets")

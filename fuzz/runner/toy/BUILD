@@ -1,4 +1,4 @@
-load("//fuzz:defs.bzl", "fuzz_manifests", "fuzz_target")
+load("//fuzz:defs.bzl", "fuzz_manifests", "fuzz_package_targets", "fuzz_target")
 
 package(default_visibility = ["//fuzz/runner:__pkg__"])
 
@@ -11,4 +11,9 @@ fuzz_target(
     dictionary = "toy.dict",
 )
 
-fuzz_manifests(name = "all")
+fuzz_package_targets(name = "fuzz_targets")
+
+fuzz_manifests(
+    name = "all",
+    targets = [":fuzz_targets"],
+)
