@@ -230,6 +230,7 @@ bh_library(
     ],
     visibility = ["//visibility:public"],
     deps = [
+        "//allocator/api",
         "//allocator/process:calls",
         "//allocator/process:report",
     ],

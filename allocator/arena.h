@@ -118,12 +118,19 @@ INLINE uint64_t start_bit(size_t offset) {
     return bit_of(offset / MIN_ALIGNMENT);
 }
 
-/* The bin of the block that is out at `offset`, or BIN_NONE. Needs no lock. The acquire pairs with the
- * release in which a slab changes its bin, so a new bin is never seen with the old starts. */
+/* Whether a block is out at `offset`, and if so its bin. Needs no lock. The acquire pairs with the release in
+ * which a slab changes its bin, so a new bin is never seen with the old starts. */
+INLINE bool is_start(const _Atomic uint8_t *bins, const _Atomic uint64_t *starts, size_t offset,
+                     size_t *bin) {
+    *bin = atomic_load_explicit(&bins[offset / CELL_BYTES], memory_order_acquire);
+    IN_REGISTER(*bin);
+    return atomic_load_explicit(&starts[offset / CELL_BYTES], memory_order_acquire) & start_bit(offset);
+}
+
+/* The same, with BIN_NONE for no block. */
 INLINE unsigned bin_of_start(const _Atomic uint8_t *bins, const _Atomic uint64_t *starts, size_t offset) {
-    unsigned bin = atomic_load_explicit(&bins[offset / CELL_BYTES], memory_order_acquire);
-    uint64_t word = atomic_load_explicit(&starts[offset / CELL_BYTES], memory_order_acquire);
-    return word & start_bit(offset) ? bin : BIN_NONE;
+    size_t bin;
+    return is_start(bins, starts, offset, &bin) ? (unsigned)bin : BIN_NONE;
 }
 
 /* Marks a block that is alone in its cell as out, or with BIN_NONE as gone. */

@@ -20,6 +20,14 @@ static void end_deferral(struct caches *caches) {
     heap_purge_excess(caches->heap);
 }
 
+bool background_tick(struct background *background, uint64_t now_ns) {
+    bool has_work = heap_tick(background->caches->heap, now_ns);
+    void (*hook)(uint64_t) = background->tick_hook;
+    if (hook)
+        hook(now_ns);
+    return has_work;
+}
+
 static void *run(void *argument) {
     struct background *background = argument;
     struct caches *caches = background->caches;
@@ -30,7 +38,7 @@ static void *run(void *argument) {
             break;
         uint64_t now_ns = os->now_ns(os);
         has_work = caches_drain_idle(caches, now_ns);
-        has_work |= heap_tick(caches->heap, now_ns);
+        has_work |= background_tick(background, now_ns);
     }
     end_deferral(caches);
     return NULL;

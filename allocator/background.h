@@ -12,12 +12,17 @@ struct background {
     struct caches *caches;
     atomic_bool is_allowed;
     _Atomic uint64_t not_before_ns;
+    /* Called with no lock held after each tick, whichever thread made it; or NULL. */
+    void (*_Atomic tick_hook)(uint64_t now_ns);
     atomic_uint must_stop;
     struct lock lock; /* Held to start or to join the thread. The thread itself never takes it. */
     uintptr_t thread; /* Running or ended, and not yet joined; or 0. */
 };
 
 void background_init(struct background *background, struct caches *caches);
+
+/* Ticks the heap. True if a later tick could purge more. */
+bool background_tick(struct background *background, uint64_t now_ns);
 
 /* Whether background_start() might do anything. */
 INLINE bool background_is_wanted(const struct background *background, uint64_t now_ns) {

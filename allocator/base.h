@@ -19,6 +19,10 @@
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define EXPORT __attribute__((visibility("default")))
+/* Makes the compiler have the value in a whole register here, and forget where it came from. */
+#define IN_REGISTER(variable) __asm__("" : "+r"(variable))
+/* A function that starts a cache line is fetched in the fewest steps. */
+#define HOT __attribute__((aligned(64)))
 #define ARRAY_COUNT(array) (sizeof(array) / sizeof *(array))
 
 #ifdef __clang__

@@ -21,10 +21,12 @@ enum { BATCH_MAX_COUNT = 256, LIMIT_MAX_COUNT = 8192 };
 #define GRANTS_MAX_BYTES (64 * MIB)
 #define UNATTENDED_GRANTS_MAX_BYTES (4 * MIB)
 
+atomic_uintptr_t no_arena_slots[ARENA_SLOT_COUNT];
+
 void cache_set_gates(struct cache *cache, bool open) {
     bool may_allocate = open && !cache->caches->is_diverted;
     atomic_store_explicit(&cache->size_gate, may_allocate ? FIT_MAX_BYTES + 1 : 0, memory_order_release);
-    atomic_store_explicit(&cache->address_gate, open ? ARENA_SLOT_MARK : ADDRESS_GATE_CLOSED,
+    atomic_store_explicit(&cache->address_gate, open ? cache->arena_slots : ADDRESS_GATE_CLOSED,
                           memory_order_release);
 }
 
@@ -39,8 +41,7 @@ void cache_init(struct cache *cache, struct caches *caches, struct zone *home) {
 }
 
 void cache_enter(struct cache *cache, const char *call) {
-    for (cache_mark_busy(cache); UNLIKELY(cache_address_gate(cache) != ARENA_SLOT_MARK);
-         cache_mark_busy(cache)) {
+    for (cache_mark_busy(cache); UNLIKELY(!cache_is_open(cache)); cache_mark_busy(cache)) {
         cache_leave(cache);
         lock_acquire(&cache->caches->lock);
         lock_release(&cache->caches->lock);

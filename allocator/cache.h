@@ -37,8 +37,8 @@ struct caches {
 struct cache {
     _Atomic uint8_t state;
     /* Opened with release, which pairs with the owner's acquire. */
-    atomic_size_t size_gate;       /* Sizes below it take the fast path. */
-    atomic_uintptr_t address_gate; /* ARENA_SLOT_MARK when open. */
+    atomic_size_t size_gate;                        /* Sizes below it take the fast path. */
+    _Atomic(const atomic_uintptr_t *) address_gate; /* arena_slots when open. */
     uint64_t secret;
     const atomic_uintptr_t *arena_slots;
     const struct site_lanes *lanes;
@@ -71,8 +71,9 @@ struct cache {
 };
 
 #define CACHE_BASE_BUDGET_BYTES (512 * KIB)
-/* No slot holds this, whatever address it is added to. */
-#define ADDRESS_GATE_CLOSED (2 * ARENA_SLOT_MARK)
+/* Slots that match no address. They are never written, so never resident. */
+extern atomic_uintptr_t no_arena_slots[ARENA_SLOT_COUNT];
+#define ADDRESS_GATE_CLOSED no_arena_slots
 
 INLINE void cache_mark_busy(struct cache *cache) {
     POKE(cache->state, CACHE_BUSY);
@@ -83,27 +84,38 @@ INLINE void cache_leave(struct cache *cache) {
     atomic_store_explicit(&cache->state, CACHE_USED, memory_order_release);
 }
 
-INLINE uintptr_t cache_address_gate(struct cache *cache) {
+INLINE const atomic_uintptr_t *cache_address_gate(struct cache *cache) {
     return atomic_load_explicit(&cache->address_gate, memory_order_acquire);
 }
 
-/* NULL if the list and the site's stock are empty, or the top block has been written to. */
-INLINE void *cache_pop(struct cache *cache, size_t bin, const void *site) {
-    _Atomic free_list *list = &cache->lists[bin];
-    void *top = free_list_top(PEEK(*list));
-    if (UNLIKELY(!top)) {
-        if (bin >= STOCKED_BIN_COUNT)
-            return NULL;
-        list = &cache->stocks[lane_of_site(cache->lanes, site)][bin];
-        top = free_list_top(PEEK(*list));
-        if (!top)
-            return NULL;
-    }
+INLINE bool cache_is_open(struct cache *cache) {
+    return cache_address_gate(cache) != ADDRESS_GATE_CLOSED;
+}
+
+/* NULL if the top block has been written to. */
+INLINE void *cache_pop_top(struct cache *cache, _Atomic free_list *list, void *top) {
     uint64_t secret = cache->secret;
     if (UNLIKELY(!free_block_is_tagged(top, secret)))
         return NULL;
-    POKE(*list, free_list_pop(top, secret));
+    free_list rest = free_list_pop(top, secret);
+    POKE(*list, rest);
+#ifndef NOPF
+    /* The next block may be cold, or have been freed on another processor. */
+    __builtin_prefetch(free_list_top(rest), 1);
+#endif
     return top;
+}
+
+/* NULL also if the list and the site's stock are empty. */
+INLINE void *cache_pop(struct cache *cache, size_t bin, const void *site) {
+    void *top = free_list_top(PEEK(cache->lists[bin]));
+    if (LIKELY(top))
+        return cache_pop_top(cache, &cache->lists[bin], top);
+    if (bin >= STOCKED_BIN_COUNT)
+        return NULL;
+    _Atomic free_list *stock = &cache->stocks[lane_of_site(cache->lanes, site)][bin];
+    top = free_list_top(PEEK(*stock));
+    return top ? cache_pop_top(cache, stock, top) : NULL;
 }
 
 /* False if the list is full, as those of BIN_NONE and BIN_RUN always are, or the block is free already. */
@@ -137,29 +149,34 @@ INLINE void *cache_try_alloc_bin(struct cache *cache, unsigned bin, const void *
 /* As cache_try_alloc(), but it also works while allocations are diverted. */
 INLINE void *cache_try_alloc_diverted(struct cache *cache, size_t size_bytes, const void *site) {
     cache_mark_busy(cache);
-    bool is_open = size_bytes <= FIT_MAX_BYTES && cache_address_gate(cache) == ARENA_SLOT_MARK;
+    bool is_open = size_bytes <= FIT_MAX_BYTES && cache_is_open(cache);
     void *block = LIKELY(is_open) ? cache_pop(cache, bin_for(size_bytes), site) : NULL;
     cache_leave(cache);
     return block;
 }
 
 /* For a heap of mapped arenas. One comparison shows that the gate is open, the pointer is aligned and the
- * arena is ours; the bitmap then shows that a block starts there and is out. BIN_NONE if any of that fails.
- */
-INLINE size_t cache_find_bin(struct cache *cache, const void *block) {
-    uintptr_t address = (uintptr_t)block;
-    uintptr_t slot = (address & (-ARENA_ALIGNMENT | (MIN_ALIGNMENT - 1))) + cache_address_gate(cache);
-    if (UNLIKELY(!space_slot_matches(cache->arena_slots, address, slot)))
-        return BIN_NONE;
+ * arena is ours; the bitmap then shows that a block starts there and is out. */
+INLINE bool cache_recognise(struct cache *cache, const void *block, size_t *bin) {
+    uintptr_t address = (uintptr_t)block, slot = address | ARENA_SLOT_MARK;
+    if (UNLIKELY(!space_slot_matches(cache_address_gate(cache), address, slot)))
+        return false;
     const char *base = (const char *)slot - ARENA_SLOT_MARK;
-    return bin_of_start((const _Atomic uint8_t *)(base + ARENA_BINS_OFFSET),
-                        (const _Atomic uint64_t *)(base + ARENA_STARTS_OFFSET), address % ARENA_ALIGNMENT);
+    return LIKELY(is_start((const _Atomic uint8_t *)(base + ARENA_BINS_OFFSET),
+                           (const _Atomic uint64_t *)(base + ARENA_STARTS_OFFSET), address % ARENA_ALIGNMENT,
+                           bin));
+}
+
+/* BIN_NONE if the block is not recognised. */
+INLINE size_t cache_find_bin(struct cache *cache, const void *block) {
+    size_t bin;
+    return cache_recognise(cache, block, &bin) ? bin : BIN_NONE;
 }
 
 INLINE bool cache_try_free(struct cache *cache, void *block) {
     cache_mark_busy(cache);
-    size_t bin = cache_find_bin(cache, block);
-    bool freed = LIKELY(bin != BIN_NONE) && cache_push(cache, bin, block);
+    size_t bin;
+    bool freed = cache_recognise(cache, block, &bin) && cache_push(cache, bin, block);
     cache_leave(cache);
     return freed;
 }
@@ -176,7 +193,7 @@ INLINE bool cache_try_free_sized(struct cache *cache, void *block, size_t size_b
 /* For a block whose bin is known. */
 INLINE bool cache_try_free_bin(struct cache *cache, unsigned bin, void *block) {
     cache_mark_busy(cache);
-    bool freed = LIKELY(cache_address_gate(cache) == ARENA_SLOT_MARK) && cache_push(cache, bin, block);
+    bool freed = LIKELY(cache_is_open(cache)) && cache_push(cache, bin, block);
     cache_leave(cache);
     return freed;
 }

@@ -250,28 +250,3 @@ void caches_orphan_others(struct caches *caches, struct cache *own) UNCHECKED_LO
                 min_size(PEEK(caches->granted_bytes), PEEK(cache->budget_bytes) - CACHE_BASE_BUDGET_BYTES);
     }
 }
-
-static void count_cache(const struct cache *cache, size_t *counts) {
-    for (unsigned bin = FIRST_SLAB_BIN; bin < BIN_RUN; bin++)
-        counts[bin] += free_list_count(PEEK(cache->lists[bin]));
-    for (unsigned lane = 1; lane < LANE_COUNT; lane++)
-        for (unsigned bin = FIRST_SLAB_BIN; bin < STOCKED_BIN_COUNT; bin++)
-            counts[bin] += free_list_count(PEEK(cache->stocks[lane][bin]));
-}
-
-void caches_count_blocks(struct caches *caches, size_t counts[static BIN_COUNT]) {
-    lock_acquire(&caches->lock);
-    FOR_EACH_CACHE(caches->first, cache) {
-        count_cache(cache, counts);
-    }
-    FOR_EACH_CACHE(caches->first_parked, cache) {
-        count_cache(cache, counts);
-    }
-    lock_release(&caches->lock);
-    for (size_t i = 0; i < heap_zone_count(caches->heap); i++) {
-        const struct depot *depots = caches->heap->zones[i]->depots;
-        for (unsigned bin = FIRST_SLAB_BIN; depots && bin < BIN_RUN; bin++)
-            for (size_t slot = 0; slot < DEPOT_SLOT_COUNT; slot++)
-                counts[bin] += free_list_count(PEEK(depots[bin].slots[slot]));
-    }
-}

@@ -29,6 +29,3 @@ void caches_drain_parked(struct caches *caches);
 
 /* In the child of a fork, with the lock held: the other threads are gone. */
 void caches_orphan_others(struct caches *caches, struct cache *own);
-
-/* Adds to `counts` how many blocks of each bin are in caches and depots. Exact if no thread is running. */
-void caches_count_blocks(struct caches *caches, size_t counts[static BIN_COUNT]);

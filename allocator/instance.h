@@ -13,6 +13,7 @@ struct instance {
     oom_handler *oom_handler; /* These two are guarded by caches.lock. */
     void *oom_context;
     atomic_size_t failure_count;
+    atomic_bool has_oversized_blocks; /* Once realloc has left one, a sized free may name any smaller size. */
 };
 
 /* `instance` must be zero. See heap_init() and heap_init_in_memory(). No background thread is allowed yet. */

@@ -15,12 +15,12 @@ static void *fail(int error) {
     return NULL;
 }
 
-EXPORT void *malloc(size_t size_bytes) {
+EXPORT HOT void *malloc(size_t size_bytes) {
     void *block = cache_try_alloc(thread_cache, size_bytes, SITE);
     return LIKELY(block) ? block : call_malloc(size_bytes, SITE);
 }
 
-EXPORT void free(void *block) {
+EXPORT HOT void free(void *block) {
     if (UNLIKELY(!cache_try_free(thread_cache, block)))
         call_free(block, "free");
 }

@@ -36,7 +36,7 @@ static NOINLINE void poll_clock(const struct caller *caller) {
     if (!PEEK(heap->purging_is_deferred) && !heap->space.only_arena &&
         excess(now_ns, PEEK(heap->ticked_ns)) >= TICK_NS) {
         caches_drain_parked(&caller->instance->caches);
-        heap_tick(heap, now_ns);
+        background_tick(&caller->instance->background, now_ns);
     }
 }
 
@@ -98,11 +98,18 @@ static void *attempt(const struct caller *caller, struct request request) {
 }
 
 static bool call_oom_handler(struct instance *instance, size_t size_bytes) {
+    /* A handler that allocates would otherwise be called again without end. */
+    static _Thread_local bool is_in_handler __attribute__((tls_model("initial-exec")));
+    if (is_in_handler)
+        return false;
     lock_acquire(&instance->caches.lock);
     oom_handler *handler = instance->oom_handler;
     void *context = instance->oom_context;
     lock_release(&instance->caches.lock);
-    return handler && handler(size_bytes, context);
+    is_in_handler = true;
+    bool should_retry = handler && handler(size_bytes, context);
+    is_in_handler = false;
+    return should_retry;
 }
 
 /* Holes that the caches' blocks leave are tried before a trim breaks them up. */
@@ -194,7 +201,8 @@ void request_free_sized(const struct caller *caller, void *block, size_t size_by
     struct block found = require_live(caller, block, MISTAKE_DOUBLE_FREE);
     if (UNLIKELY(alignment
                      ? (uintptr_t)block % alignment || !suits_aligned(caller, found, size_bytes, alignment)
-                     : !suits(caller, found, size_bytes)))
+                     : !suits(caller, found, size_bytes) &&
+                           !(caller->instance->has_oversized_blocks && size_bytes <= found.size_bytes)))
         mistake_report(os_of(caller), MISTAKE_WRONG_SIZE, caller->call, block, found.size_bytes);
     give_quickly(caller, block, found);
 }
@@ -231,6 +239,14 @@ static void *resize(const struct caller *caller, void *address, struct block blo
                : NULL;
 }
 
+/* Programs count on shrinking, so with no memory for a smaller block the old one has to do. */
+static COLD void *keep_oversized(const struct caller *caller, void *address, struct block block,
+                                 size_t size_bytes) {
+    caller->instance->has_oversized_blocks = true;
+    void *shrunk = block.bin == BIN_NONE ? huge_resize(&heap_of(caller)->huge, address, size_bytes) : NULL;
+    return shrunk ? shrunk : address;
+}
+
 void *request_realloc(const struct caller *caller, void *block, size_t size_bytes) {
     struct block old = require_live(caller, block, MISTAKE_USE_AFTER_FREE);
     if (suits(caller, old, size_bytes))
@@ -246,10 +262,12 @@ void *request_realloc(const struct caller *caller, void *block, size_t size_byte
         (moved = resize(caller, block, old, request.size_bytes)))
         return moved;
     if (caller->cache)
-        moved = cache_try_alloc(caller->cache, size_bytes, caller->site);
+        moved = cache_try_alloc_diverted(caller->cache, size_bytes, caller->site);
     if (!moved && request.size_bytes > size_bytes)
         moved = attempt(caller, request);
     request.size_bytes = size_bytes;
+    if (!moved && !request.is_growing && !(moved = attempt(caller, request)))
+        return keep_oversized(caller, block, old, size_bytes);
     if (!moved && !(moved = request_alloc(caller, request)))
         /* Memory has been freed for the attempt, and resizing needs less of it than a copy does. */
         return size_bytes <= PTRDIFF_MAX ? resize(caller, block, old, size_bytes) : NULL;

@@ -11,8 +11,9 @@
 /* A direct-mapped table, of which a page or two is ever touched. It bounds a heap's arenas to 2 TiB. */
 enum { ARENA_SLOT_COUNT = 1 << 16, UNMAPPED_HISTORY_COUNT = 16 };
 
-/* A slot holds its arena's address plus this, so that an empty slot matches no pointer, not even NULL. */
-#define ARENA_SLOT_MARK MIN_ALIGNMENT
+/* A slot holds its arena's address plus this. An address ORed with it matches only if it is in that arena and
+ * aligned, and never matches an empty slot. */
+#define ARENA_SLOT_MARK (ARENA_ALIGNMENT - MIN_ALIGNMENT)
 
 struct space {
     struct os *os;
