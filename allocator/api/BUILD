@@ -21,6 +21,20 @@ bh_library(
 )
 
 bh_library(
+    name = "compact",
+    srcs = ["compact.c"],
+    hdrs = ["compact.h"],
+    deps = ["//allocator:zone"],
+)
+
+bh_library(
+    name = "recycle",
+    srcs = ["recycle.c"],
+    hdrs = ["recycle.h"],
+    deps = ["//allocator:instance"],
+)
+
+bh_library(
     name = "registry",
     srcs = ["registry.c"],
     hdrs = ["registry.h"],
@@ -37,6 +51,7 @@ bh_library(
         "blocks.c",
         "configure.c",
         "lifetime.c",
+        "moving.c",
         "pages.c",
         "upkeep.c",
     ],
@@ -45,6 +60,8 @@ bh_library(
         "lifetime.h",
     ],
     deps = [
+        ":compact",
+        ":recycle",
         ":registry",
         "//allocator/process:calls",
     ],

@@ -1,6 +1,7 @@
 #include "allocator/api/lifetime.h"
 
 #include "allocator/api/debugger.h"
+#include "allocator/api/recycle.h"
 
 #include <string.h>
 
@@ -63,13 +64,16 @@ static struct bh_heap *create_in_memory(const struct os *os, void *memory, size_
                : NULL;
 }
 
-static struct bh_heap *create_mapped(struct os *os, size_t cache_count, bool is_guarded) {
-    size_t size_bytes = round_up(struct_bytes(cache_count), os->page_bytes);
-    struct bh_heap *heap = os->map(os, NULL, size_bytes, os->page_bytes);
+static struct bh_heap *create_mapped(struct os *os, bool is_guarded) {
+    struct bh_heap *heap = os == registry_start() ? registry_take_spare() : NULL;
+    if (heap)
+        return heap;
+    /* Only the entries of threads that use the heap are ever touched. */
+    size_t size_bytes = round_up(struct_bytes(THREAD_NUMBER_COUNT), os->page_bytes);
+    heap = os->map(os, NULL, size_bytes, os->page_bytes);
     if (!heap)
         return NULL;
     heap->memory = (struct mapping){(char *)heap, size_bytes};
-    heap->thread_mask = (unsigned)cache_count - 1;
     if (is_guarded) {
         heap->os = *os;
         guard_wrap_os(&heap->os, os);
@@ -81,16 +85,14 @@ static struct bh_heap *create_mapped(struct os *os, size_t cache_count, bool is_
 }
 
 static void release(struct bh_heap *heap) {
-    struct mapping memory = heap->memory;
-    struct os *os = guard_of(heap) ? registry_start() : heap->instance.heap.space.os;
-    bool is_callers = heap->instance.heap.space.only_arena;
+    const struct space *space = &heap->instance.heap.space;
     if (guard_of(heap))
         guard_destroy(&heap->guard);
-    instance_destroy(&heap->instance);
-    if (is_callers)
-        debugger_allow(memory.start, memory.size_bytes);
-    else
-        os->unmap(os, memory.start, memory.size_bytes);
+    if (space->only_arena)
+        debugger_allow(heap->memory.start, heap->memory.size_bytes);
+    else if (space->os != registry_start() || !recycle_instance(&heap->instance) ||
+             !registry_keep_spare(heap))
+        registry_unmap(heap);
 }
 
 static bool is_valid_limit(size_t limit_bytes) {
@@ -110,15 +112,16 @@ static bool are_valid(const struct bh_heap_options *options) {
 static struct bh_heap *create(struct os *os, const struct bh_heap_options *options, bool is_guarded) {
     if (!are_valid(options))
         return fail_with(EINVAL);
-    bool has_one_entry = options->single_threaded || is_guarded;
-    struct bh_heap *heap = options->memory
-                               ? create_in_memory(os, options->memory, options->memory_bytes)
-                               : create_mapped(os, has_one_entry ? 1 : THREAD_NUMBER_COUNT, is_guarded);
+    struct bh_heap *heap = options->memory ? create_in_memory(os, options->memory, options->memory_bytes)
+                                           : create_mapped(os, is_guarded);
     if (!heap)
         return fail_with(ENOMEM);
     struct instance *instance = &heap->instance;
-    if (options->name)
-        memcpy(heap->name, options->name, strlen(options->name) + 1);
+    strncpy(heap->name, options->name ? options->name : "", BH_NAME_MAX_BYTES);
+    heap->thread_mask =
+        options->memory || options->single_threaded || is_guarded ? 0 : THREAD_NUMBER_COUNT - 1;
+    heap->sole_cache = NULL;
+    heap->before_destroy = NULL;
     heap_set_fit_policy(&instance->heap, (enum fit_policy)options->fit);
     instance_set_limit(instance, NULL, options->limit_bytes ? options->limit_bytes : SIZE_MAX);
     instance_set_oom_handler(instance, options->oom_handler, options->oom_context);
@@ -155,6 +158,8 @@ bh_heap *bh_heap_create(const struct bh_heap_options *options) {
 void bh_heap_destroy(bh_heap *heap) {
     if (!heap)
         return;
+    if (heap->before_destroy)
+        heap->before_destroy(heap);
     registry_remove(heap);
     release(heap);
 }

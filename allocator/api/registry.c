@@ -5,6 +5,11 @@
 /* How often heaps that are in use tick for those that are not. */
 #define SWEEP_INTERVAL_NS (5 * TICK_NS)
 
+/* Each holds an arena's address space. */
+enum { SPARE_MAX_COUNT = 2 };
+/* All that destroyed heaps may keep resident in a program that makes no further call. */
+#define SPARES_MAX_BYTES (24 * MIB)
+
 struct registry registry;
 _Thread_local unsigned thread_number;
 
@@ -14,6 +19,10 @@ static _Atomic uint64_t swept_ns;
 /* Guarded by registry.lock. */
 static uint64_t numbers_in_use[THREAD_NUMBER_COUNT / 64] = {1 << THREAD_UNNUMBERED |
                                                             1 << THREAD_WITHOUT_NUMBER};
+static size_t end_number; /* No thread has had this number or a higher one. */
+static struct bh_heap *spares[SPARE_MAX_COUNT];
+static size_t spare_count;
+static bool spares_are_in_demand; /* A heap has been created since the last sweep. */
 
 #define FOR_EACH_HEAP(heap_) for (struct bh_heap *heap_ = registry.first; heap_; (heap_) = (heap_)->next)
 
@@ -43,6 +52,7 @@ static COLD void number_thread(void) {
     if (number < THREAD_NUMBER_COUNT && pthread_setspecific(thread_exit_key, &registry) == 0) {
         bitmap_set(numbers_in_use, number);
         thread_number = (unsigned)number;
+        end_number = max_size(end_number, number + 1);
     }
     lock_release(&registry.lock);
 }
@@ -89,11 +99,51 @@ static void after_fork_in_child(void) {
     lock_release_after_fork(&registry.lock);
 }
 
+void registry_unmap(struct bh_heap *heap) {
+    struct os *os = guard_of(heap) ? registry.lock.os : heap->instance.heap.space.os;
+    instance_destroy(&heap->instance);
+    os->unmap(os, heap, heap->memory.size_bytes);
+}
+
+bool registry_keep_spare(struct bh_heap *heap) {
+    lock_acquire(&registry.lock);
+    size_t total_bytes = PEEK(heap->instance.heap.space.footprint_bytes);
+    for (size_t i = 0; i < spare_count; i++)
+        total_bytes += PEEK(spares[i]->instance.heap.space.footprint_bytes);
+    bool has_room = spare_count < SPARE_MAX_COUNT && total_bytes <= SPARES_MAX_BYTES;
+    if (has_room)
+        spares[spare_count++] = heap;
+    lock_release(&registry.lock);
+    return has_room;
+}
+
+struct bh_heap *registry_take_spare(void) {
+    lock_acquire(&registry.lock);
+    struct bh_heap *heap = spare_count ? spares[--spare_count] : NULL;
+    spares_are_in_demand = true;
+    lock_release(&registry.lock);
+    return heap;
+}
+
+static void drop_spares(void) REQUIRES(registry.lock) {
+    while (spare_count)
+        registry_unmap(spares[--spare_count]);
+}
+
+void registry_drop_spares(void) {
+    lock_acquire(&registry.lock);
+    drop_spares();
+    lock_release(&registry.lock);
+}
+
 /* A heap that nobody calls cannot tick for itself. */
 static void sweep(uint64_t now_ns) {
     if (excess(now_ns, PEEK(swept_ns)) < SWEEP_INTERVAL_NS || !lock_try(&registry.lock))
         return;
     POKE(swept_ns, now_ns);
+    if (!spares_are_in_demand)
+        drop_spares();
+    spares_are_in_demand = false;
     FOR_EACH_HEAP(listed) {
         struct heap *heap = &listed->instance.heap;
         if (!PEEK(heap->purging_is_deferred) && !heap->space.only_arena) {
@@ -143,6 +193,8 @@ void registry_remove(struct bh_heap *heap) {
     *(heap->previous ? &heap->previous->next : &registry.first) = heap->next;
     if (heap->next)
         heap->next->previous = heap->previous;
+    for (size_t number = 0; number < end_number && number <= heap->thread_mask; number++)
+        heap->caches[number] = NULL;
     lock_release(&registry.lock);
 }
 

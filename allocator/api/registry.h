@@ -27,6 +27,8 @@ struct bh_heap {
     struct mapping memory;    /* The caller's, or the mapping that holds this struct. */
     struct cache *sole_cache; /* Of a single-threaded heap. */
     struct guard guard;
+    /* Set by a layer above that keeps pointers into the heap. Called with no lock held. */
+    void (*_Atomic before_destroy)(struct bh_heap *heap);
 
     /* For the fast paths; a NULL entry leads to the slow ones. A shared heap of mapped arenas has an entry
      * for every number. Any other has a mask of 0, and one entry. */
@@ -47,7 +49,17 @@ extern _Thread_local unsigned thread_number __attribute__((tls_model("initial-ex
 /* The real os, or NULL if the process's heap could not be set up. Call it before the rest. */
 struct os *registry_start(void);
 void registry_add(struct bh_heap *heap);
+/* Also clears the heap's table of caches. */
 void registry_remove(struct bh_heap *heap);
+
+/* Keeps an empty heap, which is not listed, until it is taken or has been idle for a while. False if there
+ * are enough. */
+bool registry_keep_spare(struct bh_heap *heap);
+/* NULL if there is none. */
+struct bh_heap *registry_take_spare(void);
+void registry_drop_spares(void);
+/* Unmaps a heap of mapped arenas that is not listed. */
+void registry_unmap(struct bh_heap *heap);
 
 /* For request.h; `heap` may be NULL. Gives the calling thread a cache if it can have one. */
 struct caller registry_caller(struct bh_heap *heap, const char *call, const void *site);

@@ -87,5 +87,7 @@ bool bh_heap_trim(bh_heap *heap) {
     struct caller caller = registry_caller(heap, __func__, NULL);
     if (guard_of(heap))
         guard_release_held(&heap->guard);
+    if (!heap && registry_start())
+        registry_drop_spares();
     return caller.instance && instance_trim(caller.instance, caller.cache, caller.call);
 }

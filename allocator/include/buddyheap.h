@@ -26,7 +26,8 @@ extern "C" {
 BH_EXPORT int bh_configure(const char *options);
 
 /* Called when a request cannot be met even with every cache emptied. No lock is held, so it may free.
- * It returns true to have the request tried again, or false to let it fail. */
+ * It returns true to have the request tried again, or false to let it fail. It must return: no longjmp, no
+ * exception. A request that it makes itself fails without calling it again. */
 typedef bool bh_oom_handler(size_t size_bytes, void *context);
 
 /* For the process's heap. NULL removes the handler. */
@@ -95,6 +96,15 @@ BH_EXPORT BH_MUST_USE size_t bh_heap_malloc_batch(bh_heap *heap, size_t size_byt
 BH_EXPORT void bh_heap_free_batch(bh_heap *heap, void *const *blocks, size_t count);
 /* The usable size that a request would get; 0, with ENOMEM, if no block can be that large. */
 BH_EXPORT size_t bh_heap_good_size(bh_heap *heap, size_t size_bytes);
+
+/* Moving data */
+
+/* Whether the block keeps memory resident that is mostly unused, so that moving it would help to free a page.
+ */
+BH_EXPORT bool bh_heap_should_move(bh_heap *heap, const void *block);
+/* Returns where the block now is: a new address, with the same contents and usable size, or the old one if
+ * there is no better place. It never fails. Only the alignment of bh_heap_malloc() is sure to be kept. */
+BH_EXPORT BH_MUST_USE void *bh_heap_move(bh_heap *heap, void *block);
 
 /* Pages: the heap's buddy system */
 
