@@ -110,11 +110,11 @@ INLINE void free_any(struct bh_heap *heap, void *block, const char *call) {
         blocks_free(heap, block, call);
 }
 
-void *bh_heap_malloc(bh_heap *heap, size_t size_bytes) {
+HOT void *bh_heap_malloc(bh_heap *heap, size_t size_bytes) {
     return alloc_plain(heap, size_bytes, "bh_heap_malloc", SITE);
 }
 
-void bh_heap_free(bh_heap *heap, void *block) {
+HOT void bh_heap_free(bh_heap *heap, void *block) {
     free_any(heap, block, "bh_heap_free");
 }
 

@@ -53,5 +53,6 @@ bool recycle_instance(struct instance *instance) {
     POKE(heap->space.peak_bytes, PEEK(heap->space.footprint_bytes));
     POKE(heap->space.purged_bytes, 0);
     POKE(instance->failure_count, 0);
+    POKE(instance->has_oversized_blocks, false);
     return true;
 }

@@ -156,9 +156,11 @@ static void sweep(uint64_t now_ns) {
 
 static void start(void) {
     struct caller caller = process_caller("bh_heap_create", NULL);
-    if (caller.instance && pthread_key_create(&thread_exit_key, end_thread) == 0 &&
-        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0)
-        lock_init(&registry.lock, caller.instance->heap.space.os);
+    if (!caller.instance || pthread_key_create(&thread_exit_key, end_thread) != 0 ||
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
+        return;
+    lock_init(&registry.lock, caller.instance->heap.space.os);
+    caller.instance->background.tick_hook = sweep;
 }
 
 struct os *registry_start(void) {
