@@ -123,7 +123,6 @@ INLINE uint64_t start_bit(size_t offset) {
 INLINE bool is_start(const _Atomic uint8_t *bins, const _Atomic uint64_t *starts, size_t offset,
                      size_t *bin) {
     *bin = atomic_load_explicit(&bins[offset / CELL_BYTES], memory_order_acquire);
-    IN_REGISTER(*bin);
     return atomic_load_explicit(&starts[offset / CELL_BYTES], memory_order_acquire) & start_bit(offset);
 }
 

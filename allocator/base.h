@@ -19,8 +19,6 @@
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define EXPORT __attribute__((visibility("default")))
-/* Makes the compiler have the value in a whole register here, and forget where it came from. */
-#define IN_REGISTER(variable) __asm__("" : "+r"(variable))
 /* A function that starts a cache line is fetched in the fewest steps. */
 #define HOT __attribute__((aligned(64)))
 #define ARRAY_COUNT(array) (sizeof(array) / sizeof *(array))
@@ -35,6 +33,15 @@
 #define PEEK(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define POKE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 #define BUMP(variable, amount) POKE(variable, PEEK(variable) + (amount))
+
+/* An acquire load of an atomic of plain type `type`, for a fast path that branches on it at once. On x86 every
+ * load acquires, and a compiler merges a plain one into the comparison, as it will not an atomic one. So the
+ * caller keeps the compiler in order, with an atomic_signal_fence() before it and after the branch. */
+#if defined(__x86_64__) && defined(NDEBUG)
+#define ACQUIRE(type, variable) (*(type const *)&(variable))
+#else
+#define ACQUIRE(type, variable) atomic_load_explicit(&(variable), memory_order_acquire)
+#endif
 
 INLINE size_t min_size(size_t a, size_t b) {
     return a < b ? a : b;

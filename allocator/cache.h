@@ -97,22 +97,21 @@ INLINE void *cache_pop_top(struct cache *cache, _Atomic free_list *list, void *t
     uint64_t secret = cache->secret;
     if (UNLIKELY(!free_block_is_tagged(top, secret)))
         return NULL;
-    free_list rest = free_list_pop(top, secret);
-    POKE(*list, rest);
-#ifndef NOPF
-    /* The next block may be cold, or have been freed on another processor. */
-    __builtin_prefetch(free_list_top(rest), 1);
-#endif
+    POKE(*list, free_list_pop(top, secret));
     return top;
+}
+
+INLINE void *cache_pop_listed(struct cache *cache, size_t bin) {
+    atomic_signal_fence(memory_order_acquire); /* After the gate. */
+    void *top = free_list_top(PEEK(cache->lists[bin]));
+    return LIKELY(top) ? cache_pop_top(cache, &cache->lists[bin], top) : NULL;
 }
 
 /* NULL also if the list and the site's stock are empty. */
 INLINE void *cache_pop(struct cache *cache, size_t bin, const void *site) {
-    void *top = free_list_top(PEEK(cache->lists[bin]));
-    if (LIKELY(top))
-        return cache_pop_top(cache, &cache->lists[bin], top);
-    if (bin >= STOCKED_BIN_COUNT)
-        return NULL;
+    void *top = cache_pop_listed(cache, bin);
+    if (LIKELY(top) || bin >= STOCKED_BIN_COUNT || PEEK(cache->lists[bin]))
+        return top;
     _Atomic free_list *stock = &cache->stocks[lane_of_site(cache->lanes, site)][bin];
     top = free_list_top(PEEK(*stock));
     return top ? cache_pop_top(cache, stock, top) : NULL;
@@ -122,7 +121,7 @@ INLINE void *cache_pop(struct cache *cache, size_t bin, const void *site) {
 INLINE bool cache_push(struct cache *cache, size_t bin, void *block) {
     free_list list = PEEK(cache->lists[bin]);
     uint64_t secret = cache->secret;
-    if (UNLIKELY(free_list_count(list) >= cache->limits[bin]) ||
+    if (UNLIKELY((uint16_t)free_list_count(list) >= cache->limits[bin]) ||
         UNLIKELY(free_block_is_tagged(block, secret)))
         return false;
     POKE(cache->lists[bin], free_list_push(list, block, secret));
@@ -132,15 +131,24 @@ INLINE bool cache_push(struct cache *cache, size_t bin, void *block) {
 /* The fast paths. Whatever they cannot do, mistakes included, they leave to request.h. */
 INLINE void *cache_try_alloc(struct cache *cache, size_t size_bytes, const void *site) {
     cache_mark_busy(cache);
-    bool is_open = size_bytes < atomic_load_explicit(&cache->size_gate, memory_order_acquire);
+    bool is_open = size_bytes < ACQUIRE(size_t, cache->size_gate);
     void *block = LIKELY(is_open) ? cache_pop(cache, bin_for(size_bytes), site) : NULL;
+    cache_leave(cache);
+    return block;
+}
+
+/* The same without the stocks, which makes it a few instructions shorter. */
+INLINE void *cache_try_alloc_listed(struct cache *cache, size_t size_bytes) {
+    cache_mark_busy(cache);
+    bool is_open = size_bytes < ACQUIRE(size_t, cache->size_gate);
+    void *block = LIKELY(is_open) ? cache_pop_listed(cache, bin_for(size_bytes)) : NULL;
     cache_leave(cache);
     return block;
 }
 
 INLINE void *cache_try_alloc_bin(struct cache *cache, unsigned bin, const void *site) {
     cache_mark_busy(cache);
-    bool is_open = atomic_load_explicit(&cache->size_gate, memory_order_acquire);
+    bool is_open = ACQUIRE(size_t, cache->size_gate);
     void *block = LIKELY(is_open) ? cache_pop(cache, bin, site) : NULL;
     cache_leave(cache);
     return block;

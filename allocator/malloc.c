@@ -15,9 +15,14 @@ static void *fail(int error) {
     return NULL;
 }
 
+static NOINLINE void *malloc_from_stock(size_t size_bytes, const void *site) {
+    void *block = cache_try_alloc(thread_cache, size_bytes, site);
+    return block ? block : call_malloc(size_bytes, site);
+}
+
 EXPORT HOT void *malloc(size_t size_bytes) {
-    void *block = cache_try_alloc(thread_cache, size_bytes, SITE);
-    return LIKELY(block) ? block : call_malloc(size_bytes, SITE);
+    void *block = cache_try_alloc_listed(thread_cache, size_bytes);
+    return LIKELY(block) ? block : malloc_from_stock(size_bytes, SITE);
 }
 
 EXPORT HOT void free(void *block) {

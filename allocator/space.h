@@ -56,7 +56,11 @@ INLINE size_t arena_slot_of(uintptr_t address) {
 }
 
 INLINE bool space_slot_matches(const atomic_uintptr_t *arena_slots, uintptr_t address, uintptr_t expected) {
-    return atomic_load_explicit(&arena_slots[arena_slot_of(address)], memory_order_acquire) == expected;
+    atomic_signal_fence(memory_order_acquire);
+    if (ACQUIRE(uintptr_t, arena_slots[arena_slot_of(address)]) != expected)
+        return false;
+    atomic_signal_fence(memory_order_acquire);
+    return true;
 }
 
 /* For an address that is known to be in one of the arenas. */
