@@ -22,6 +22,21 @@ PORTABLE = [
     "threads_and_signals",
 ]]
 
+[preloaded_test(
+    name = topic,
+    deps = [":shared_library"],
+) for topic in [
+    "limit",
+    "options",
+    "owners",
+]]
+
+cc_library(
+    name = "shared_library",
+    srcs = [LIBRARY],
+    deps = ["//allocator/include"],
+)
+
 preloaded_test(
     name = "loader",
     data = [":plugin.so"],
@@ -47,4 +62,20 @@ linked_test(
     name = "malloc_attribute",
     malloc = "//allocator:malloc",
     deps = PORTABLE + ["glibc_extensions"],
+)
+
+cc_library(
+    name = "static_library",
+    srcs = ["//allocator/dist:libbuddyheap.a"],
+    tags = ["native_only"],
+)
+
+linked_test(
+    name = "static_glibc",
+    features = ["fully_static_link"],
+    tags = ["native_only"],
+    deps = PORTABLE + [
+        "glibc_extensions",
+        ":static_library",
+    ],
 )

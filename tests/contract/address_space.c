@@ -13,13 +13,6 @@ static void limit_address_space(void) {
     REQUIRE(setrlimit(RLIMIT_AS, &(struct rlimit){LIMIT_BYTES, LIMIT_BYTES}) == 0);
 }
 
-static size_t capacity_bytes(size_t size_bytes) {
-    struct chain *chain = NULL;
-    size_t got_bytes = exhaust(&chain, size_bytes);
-    free_chain(chain);
-    return got_bytes;
-}
-
 SCENARIO(most_of_the_space_is_handed_out_and_the_heap_recovers, LIMITED, .shapes = TIER_SHAPES) {
     REQUIRE_BELOW(PROMISED_BYTES, capacity_bytes(shape.size_bytes));
     exercise_heap();
@@ -74,6 +67,16 @@ SCENARIO(every_call_fails_cleanly_when_space_is_out, LIMITED, .shapes = TIER_SHA
     REQUIRE_REFUSED(aligned_alloc(MIB, MIB), ENOMEM);
     REQUIRE(holds_fill(block, shape.size_bytes, 7));
     free(block);
+}
+
+SCENARIO(shrinking_succeeds_when_space_is_out, LIMITED, .shapes = TIER_SHAPES) {
+    void *block = allocate(shape);
+    fill(block, shape.size_bytes, 7);
+    struct chain *chain = NULL;
+    exhaust_every_tier(&chain);
+    block = realloc(block, shape.size_bytes / 2);
+    REQUIRE(block && holds_fill(block, shape.size_bytes / 2, 7));
+    free_sized(block, shape.size_bytes / 2);
 }
 
 /* What the thread frees last, and so keeps in its cache, lies all over the heap. */

@@ -10,12 +10,6 @@
 
 enum { MAX_OTHERS = 3000 };
 
-static void *expecting(const char *mistake, const char *call, void *pointer) {
-    expect_abort();
-    expect_message("buddyheap: %s in %s(%p", mistake, call, pointer);
-    return opaque(pointer);
-}
-
 static void *freed(void *block) {
     void *address = opaque(block);
     free(block);

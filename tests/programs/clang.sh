@@ -2,8 +2,9 @@
 # clang.sh FILE_COUNT: compiles that many of the allocator's files, and prints digests of the objects.
 set -euo pipefail
 
-sources=(allocator/*.c)
+shopt -s globstar
+sources=(allocator/**/*.c)
 for source in "${sources[@]:0:$1}"; do
-    clang -O2 -D_GNU_SOURCE -I. -c "$source" -o "$SCRATCH/object.o"
+    clang -O2 -D_GNU_SOURCE -I. -Iallocator/include -c "$source" -o "$SCRATCH/object.o"
     echo "$source $(sha256sum <"$SCRATCH/object.o")"
 done

@@ -13,9 +13,9 @@ void test_register(struct test_case *test) {
     tests_end = &test->next;
 }
 
-static bool is_selected(const char *name, int argc, char **argv) {
+static bool is_selected(const struct test_case *test, int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
-        if (strstr(name, argv[i]))
+        if (strstr(test->name, argv[i]) || strstr(test->suite, argv[i]))
             return true;
     }
     return argc == 1;
@@ -26,10 +26,13 @@ int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IONBF, 0);
     CU_set_error_action(CUEA_ABORT);
     CU_initialize_registry();
-    CU_pSuite suite = CU_add_suite("tests", NULL, NULL);
+    CU_pSuite suite = NULL;
     for (struct test_case *test = tests; test; test = test->next) {
-        if (is_selected(test->name, argc, argv))
-            CU_add_test(suite, test->name, test->run);
+        if (!is_selected(test, argc, argv))
+            continue;
+        if (!suite || strcmp(suite->pName, test->suite) != 0)
+            suite = CU_add_suite(test->suite, NULL, NULL);
+        CU_add_test(suite, test->name, test->run);
     }
     CU_basic_set_mode(CU_BRM_VERBOSE);
     CU_basic_run_tests();

@@ -82,6 +82,13 @@ size_t exhaust(struct chain **chain, size_t size_bytes) {
     }
 }
 
+size_t capacity_bytes(size_t size_bytes) {
+    struct chain *chain = NULL;
+    size_t got_bytes = exhaust(&chain, size_bytes);
+    free_chain(chain);
+    return got_bytes;
+}
+
 void thin_chain(struct chain *chain, size_t stride) {
     for (; chain; chain = chain->next) {
         for (size_t i = 1; i < stride && chain->next; i++) {

@@ -33,6 +33,8 @@ struct chain {
 struct chain *allocate_chain(size_t size_bytes, size_t total_bytes);
 /* Allocates until that fails with ENOMEM, and gives the bytes that it got. */
 size_t exhaust(struct chain **chain, size_t size_bytes);
+/* The same, and frees them again. */
+size_t capacity_bytes(size_t size_bytes);
 /* Frees all but one block in `stride`. */
 void thin_chain(struct chain *chain, size_t stride);
 void free_chain(struct chain *chain);

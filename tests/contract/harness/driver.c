@@ -136,7 +136,8 @@ __attribute__((constructor)) static void register_cases(void) {
         if (case_count == MAX_CASES)
             errx(1, "more than %d cases", MAX_CASES);
         struct scenario_case *self = &cases[case_count];
-        self->test = (struct test_case){.name = strsep(&rest, "\t"), .run = run_current_case};
+        self->test =
+            (struct test_case){.suite = "scenarios", .name = strsep(&rest, "\t"), .run = run_current_case};
         self->sleepy = strcmp(strsep(&rest, "\t"), SLEEPY) == 0;
         self->options = strsep(&rest, "\n");
         test_register(&self->test);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -126,20 +125,6 @@ size_t mapping_count(void) {
     for (const char *text = read_file("/proc/self/maps"); *text; text++)
         count += *text == '\n';
     return count;
-}
-
-bool wants_huge_pages(const void *address) {
-    bool inside = false;
-    for (char *rest = read_file("/proc/self/smaps"); rest;) {
-        char *line = strsep(&rest, "\n");
-        char *after;
-        uintptr_t start = strtoul(line, &after, 16);
-        if (*after == '-')
-            inside = start <= (uintptr_t)address && (uintptr_t)address < strtoul(after + 1, NULL, 16);
-        else if (inside && strstr(line, "VmFlags:"))
-            return strstr(line, " hg") != NULL;
-    }
-    fail_at(__FILE__, __LINE__, "%p is not mapped", address);
 }
 
 void require_burst_returned(size_t baseline_bytes, size_t burst_bytes) {

@@ -24,8 +24,6 @@ size_t peak_resident_bytes(void);
 size_t mapped_bytes(void);
 size_t mapping_count(void);
 size_t thread_count(void);
-/* Of the mapping that holds `address`: whether the program has asked for huge pages there. */
-bool wants_huge_pages(const void *address);
 
 /* Waits, for the 3 s that are promised, until a burst that has been freed is mostly not resident. */
 void require_burst_returned(size_t baseline_bytes, size_t burst_bytes);

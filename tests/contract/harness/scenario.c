@@ -74,6 +74,12 @@ void expect_message(const char *format, ...) {
     va_end(arguments);
 }
 
+void *expecting(const char *mistake, const char *call, void *pointer) {
+    expect_abort();
+    expect_message("buddyheap: %s in %s(%p", mistake, call, pointer);
+    return opaque(pointer);
+}
+
 void *opaque(const void *pointer) {
     void *result;
     __asm__ volatile("" : "=r"(result) : "0"(pointer));

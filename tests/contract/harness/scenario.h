@@ -60,6 +60,8 @@ enum { UNTOUCHED_ERRNO = EDOM };
  * that it will end in abort(), or that stderr will be one line that holds each of these texts. */
 void expect_abort(void);
 __attribute__((format(printf, 1, 2))) void expect_message(const char *format, ...);
+/* Announces the abort for a mistake that `call` is about to be made with `pointer`, and gives that back. */
+void *expecting(const char *mistake, const char *call, void *pointer);
 
 /* The same value, of which compilers and analysers can assume nothing. */
 void *opaque(const void *pointer);
