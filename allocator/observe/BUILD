@@ -19,3 +19,53 @@ bh_library(
         "//allocator:instance",
     ],
 )
+
+bh_library(
+    name = "stats",
+    srcs = ["stats.c"],
+    hdrs = ["stats.h"],
+    deps = [
+        ":usage",
+        "//allocator/include",
+    ],
+)
+
+bh_library(
+    name = "output",
+    srcs = ["output.c"],
+    hdrs = ["output.h"],
+    deps = ["//allocator:base"],
+)
+
+bh_library(
+    name = "formats",
+    srcs = [
+        "format_json.c",
+        "format_prometheus.c",
+        "format_text.c",
+        "formats.c",
+    ],
+    hdrs = ["formats.h"],
+    deps = [
+        ":output",
+        "//allocator/include",
+    ],
+)
+
+bh_library(
+    name = "profiler",
+    srcs = [
+        "format_profile.c",
+        "profiler.c",
+    ],
+    hdrs = [
+        "format_profile.h",
+        "profiler.h",
+    ],
+    deps = [
+        ":output",
+        ":reader",
+        "//allocator:mistake",
+        "//allocator/include",
+    ],
+)

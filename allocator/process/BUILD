@@ -11,12 +11,29 @@ bh_library(
 )
 
 bh_library(
+    name = "sampling",
+    srcs = [
+        "profile_files.c",
+        "profile_files.h",
+        "sampling.c",
+        "unwinder.c",
+    ],
+    hdrs = [
+        "sampling.h",
+        "unwinder.h",
+    ],
+    deps = [
+        ":options",
+        "//allocator/observe:profiler",
+    ],
+)
+
+bh_library(
     name = "process",
     srcs = ["process.c"],
     hdrs = ["process.h"],
     deps = [
-        ":options",
-        "//allocator:instance",
+        ":sampling",
         "//allocator:os_linux",
     ],
 )
@@ -27,7 +44,8 @@ bh_library(
     hdrs = ["report.h"],
     deps = [
         ":process",
-        "//allocator/observe:usage",
+        "//allocator/observe:formats",
+        "//allocator/observe:stats",
     ],
 )
 

@@ -58,11 +58,7 @@ static size_t span(struct text text, size_t from, const char *characters) {
 }
 
 /* Such as 64M, 64 MiB or 1.5g. Every unit is a power of 1024. */
-static bool parse_size(struct text text, size_t *value) {
-    if (is_word(text, "none") || is_word(text, "off") || is_word(text, "unlimited")) {
-        *value = SIZE_MAX;
-        return true;
-    }
+static bool parse_size(struct text text, size_t min_bytes, size_t max_bytes, size_t *value) {
     size_t point = span(text, 0, "0123456789"), end = point;
     if (point < text.length && text.start[point] == '.')
         end = span(text, point + 1, "0123456789");
@@ -79,23 +75,71 @@ static bool parse_size(struct text text, size_t *value) {
         }
     digits = (digits << shift) / divisor;
     *value = (size_t)digits;
-    /* A program could not start on less, and "limit=64" is more likely a missing unit. */
-    return digits >= 256 * KIB && digits <= PTRDIFF_MAX;
+    return digits >= min_bytes && digits <= max_bytes;
 }
 
+static bool is_none(struct text text) {
+    return is_word(text, "none") || is_word(text, "off");
+}
+
+static bool parse_limit(struct text text, size_t *value) {
+    *value = SIZE_MAX;
+    /* A program could not start on less, and "limit=64" is more likely a missing unit. */
+    return is_none(text) || is_word(text, "unlimited") || parse_size(text, 256 * KIB, PTRDIFF_MAX, value);
+}
+
+static bool parse_interval(struct text text, size_t *value) {
+    return parse_size(text, KIB, KIB * MIB, value);
+}
+
+/* Gives how much of the text to keep. */
+static bool parse_path(struct text text, size_t *value) {
+    *value = is_none(text) ? 0 : text.length;
+    return text.length && text.length < OPTION_PATH_BYTES;
+}
+
+#define AT(member) offsetof(struct options, member)
+
 static const struct option {
-    const char *name;
+    struct option_help help;
     size_t offset;
     bool (*parse)(struct text text, size_t *value);
     const char *choices;
-} table[] = {
-    {"limit", offsetof(struct options, limit_bytes), parse_size,
+} table[OPTION_COUNT] = {
+    {{"limit", "SIZE", "fail requests beyond this footprint, such as 64M"},
+     AT(limit_bytes),
+     parse_limit,
      "a size from 256K up, such as 64M or 1.5GiB, or none"},
-    {"fit", offsetof(struct options, fit), parse_fit, "first, best or worst"},
-    {"background", offsetof(struct options, background), parse_switch, "on or off"},
-    {"huge_pages", offsetof(struct options, huge_pages), parse_switch, "on or off"},
-    {"stats", offsetof(struct options, stats), parse_switch, "on or off"},
+    {{"fit", "POLICY", "which hole a mid-sized block takes: best, first or worst"},
+     AT(fit),
+     parse_fit,
+     "first, best or worst"},
+    {{"background", NULL, "let a thread give memory back (on by default)"},
+     AT(background),
+     parse_switch,
+     "on or off"},
+    {{"huge_pages", NULL, "use huge pages where they pay (on by default)"},
+     AT(huge_pages),
+     parse_switch,
+     "on or off"},
+    {{"stats", NULL, "print a summary on stderr at exit"}, AT(stats), parse_switch, "on or off"},
+    {{"profile", NULL, "sample allocations, and write profiles for pprof"},
+     AT(profile),
+     parse_switch,
+     "on or off"},
+    {{"profile_interval", "SIZE", "bytes allocated between samples (1M by default)"},
+     AT(profile_interval_bytes),
+     parse_interval,
+     "a size from 1K to 1G"},
+    {{"profile_prefix", "PATH", "write PATH.PID.heap (buddyheap by default), or none"},
+     AT(profile_prefix),
+     parse_path,
+     "a path of under 512 bytes, or none"},
 };
+
+const struct option_help *options_help(size_t position) {
+    return &table[position].help;
+}
 
 /* Keeps a message to one short line, whatever was typed. */
 static const char *shown(struct text text, char buffer[static SHOWN_MAX_BYTES + 1]) {
@@ -106,25 +150,36 @@ static const char *shown(struct text text, char buffer[static SHOWN_MAX_BYTES + 
     return buffer;
 }
 
-static bool set_option(struct options *options, struct text name, struct text value, struct os *os) {
-    char line[256], buffer[SHOWN_MAX_BYTES + 1];
-    for (const struct option *option = table; option < table + ARRAY_COUNT(table); option++) {
-        size_t parsed;
-        if (!is_word(name, option->name))
-            continue;
-        if (option->parse(value, &parsed)) {
-            memcpy((char *)options + option->offset, &parsed, sizeof parsed);
-            return true;
-        }
+static const struct option *find_option(struct text name) {
+    for (const struct option *option = table; option < table + OPTION_COUNT; option++)
+        if (is_word(name, option->help.name))
+            return option;
+    return NULL;
+}
+
+static bool set_option(struct options *options, const struct option *option, struct text value,
+                       struct os *os) {
+    char line[256], buffer[SHOWN_MAX_BYTES + 1], *member = (char *)options + option->offset;
+    size_t parsed;
+    if (!option->parse(value, &parsed)) {
         (void)snprintf(line, sizeof line, "buddyheap: ignoring %s=\"%s\": the value must be %s\n",
-                       option->name, shown(value, buffer), option->choices);
+                       option->help.name, shown(value, buffer), option->choices);
         os->warn(os, line);
         return false;
     }
+    if (option->parse == parse_path)
+        memcpy(memset(member, 0, OPTION_PATH_BYTES), value.start, parsed);
+    else
+        memcpy(member, &parsed, sizeof parsed);
+    return true;
+}
+
+static bool reject_name(struct text name, struct os *os) {
+    char line[256], buffer[SHOWN_MAX_BYTES + 1];
     int length = snprintf(line, sizeof line, "buddyheap: ignoring unknown option \"%s\": the options are",
                           shown(name, buffer));
     for (size_t i = 0; i < ARRAY_COUNT(table); i++)
-        length += snprintf(line + length, sizeof line - (size_t)length, " %s%s", table[i].name,
+        length += snprintf(line + length, sizeof line - (size_t)length, " %s%s", table[i].help.name,
                            i + 1 < ARRAY_COUNT(table) ? "," : "\n");
     os->warn(os, line);
     return false;
@@ -150,15 +205,28 @@ static struct text next_value(const char **cursor) {
     return value;
 }
 
+/* Between quotes, a path may hold separators. One whose quote is not closed comes back empty. */
+static struct text next_path(const char **cursor) {
+    const char *start = *cursor + strspn(*cursor, BLANKS);
+    bool is_quoted = *start && strchr(QUOTES, *start);
+    const char *end = is_quoted ? strchrnul(start + 1, *start) : start + strcspn(start, SEPARATORS QUOTES);
+    *cursor = end;
+    return (struct text){start + is_quoted, is_quoted && !*end ? 0 : (size_t)(end - start) - is_quoted};
+}
+
 bool options_parse(struct options *options, const char *text, struct os *os) {
     bool all_good = true;
     while (*(text += strspn(text, SEPARATORS QUOTES))) {
         struct text name = next_word(&text), value = {"on", 2};
+        const struct option *option = find_option(name);
+        bool is_path = option && option->parse == parse_path;
         if (*text == '=') {
             text++;
-            value = next_value(&text);
+            value = is_path ? next_path(&text) : next_value(&text);
+        } else if (is_path) {
+            value.length = 0;
         }
-        all_good &= set_option(options, name, value, os);
+        all_good &= option ? set_option(options, option, value, os) : reject_name(name, os);
     }
     return all_good;
 }

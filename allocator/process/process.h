@@ -14,6 +14,21 @@ extern _Thread_local struct cache *thread_cache __attribute__((tls_model("initia
  * `instance` is NULL if there is no address space even for that. */
 struct caller process_caller(const char *call, const void *site);
 
+/* For the layers above, which have locks and heaps of their own. Any function may be NULL. */
+struct process_hooks {
+    /* Runs after stdio's lock is taken and before the process's heap is held, the newest first. */
+    void (*before_fork)(void);
+    /* These run once the process's heap is released, the oldest first. */
+    void (*after_fork_in_parent)(void);
+    void (*after_fork_in_child)(void);
+    /* Runs with no lock held whenever the process's heap ticks. */
+    void (*tick)(uint64_t now_ns);
+    const struct process_hooks *next;
+};
+
+/* Once for each `hooks`, which must last as long as the process. */
+void process_add_hooks(struct process_hooks *hooks);
+
 /* Changes the options that `text` names. False if any was wrong. */
 bool process_configure(const char *text);
 struct options process_options(void);

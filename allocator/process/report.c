@@ -1,9 +1,11 @@
 #include "allocator/process/report.h"
 
-#include "allocator/observe/usage.h"
+#include "allocator/observe/formats.h"
+#include "allocator/observe/stats.h"
 #include "allocator/process/process.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 static struct usage process_usage(void) {
     struct usage usage = {0};
@@ -38,23 +40,44 @@ struct glibc_mallinfo report_mallinfo(void) {
                                    .keepcost = saturate(wide.keepcost)};
 }
 
-void report_summary(void) {
+void report_stats(struct bh_stats *stats) {
     struct usage usage = process_usage();
-    (void)dprintf(2, "buddyheap: peak %zu KiB; now %zu KiB, of which %zu KiB live\n", usage.peak_bytes / KIB,
-                  usage.footprint_bytes / KIB, usage.live_bytes / KIB);
+    stats_from_usage(stats, &usage, 0, PROCESS_HEAP_NAME);
+    stats_add_rss(stats, "/proc/thread-self/statm");
+}
+
+void report_summary(void) {
+    struct bh_stats stats;
+    char buffer[KIB];
+    struct output output = output_to_fd(STDERR_FILENO, buffer, sizeof buffer);
+    report_stats(&stats);
+    format_text(&output, &stats, 1);
+    output_finish(&output);
 }
 
 int report_xml(FILE *stream) {
     struct usage usage = process_usage();
-    int length =
-        fprintf(stream,
-                "<malloc version=\"buddyheap-1\">\n<total type=\"live\" size=\"%zu\"/>\n"
-                "<system type=\"current\" size=\"%zu\"/>\n<system type=\"max\" size=\"%zu\"/>\n</malloc>\n",
-                usage.live_bytes, usage.footprint_bytes, usage.peak_bytes);
+    int length = fprintf(
+        stream,
+        "<malloc version=\"buddyheap-1\">\n"
+        "<total type=\"live\" size=\"%zu\"/>\n<total type=\"cached\" size=\"%zu\"/>\n"
+        "<total type=\"holes\" size=\"%zu\"/>\n<total type=\"dirty\" size=\"%zu\"/>\n"
+        "<total type=\"metadata\" size=\"%zu\"/>\n<total type=\"mmap\" count=\"%zu\" size=\"%zu\"/>\n"
+        "<system type=\"current\" size=\"%zu\"/>\n<system type=\"max\" size=\"%zu\"/>\n"
+        "<aspace type=\"total\" size=\"%zu\"/>\n</malloc>\n",
+        usage.live_bytes, usage.cached_bytes, usage.hole_bytes, usage.dirty_bytes, usage.metadata_bytes,
+        usage.huge_count, usage.huge_bytes, usage.footprint_bytes, usage.peak_bytes, usage.mapped_bytes);
     return length < 0 ? -1 : 0;
 }
 
 __attribute__((destructor)) static void report_at_exit(void) {
-    if (process_options().stats)
-        report_summary();
+    if (!process_options().stats)
+        return;
+    struct usage usage = process_usage();
+    (void)dprintf(STDERR_FILENO,
+                  "buddyheap: peak %zu KiB; now %zu KiB, of which %zu KiB live, %zu cached, %zu holes, %zu "
+                  "dirty and %zu metadata\n",
+                  usage.peak_bytes / KIB, usage.footprint_bytes / KIB, usage.live_bytes / KIB,
+                  usage.cached_bytes / KIB, usage.hole_bytes / KIB, usage.dirty_bytes / KIB,
+                  usage.metadata_bytes / KIB);
 }

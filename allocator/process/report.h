@@ -1,6 +1,7 @@
-/* The process's usage, in the forms that glibc's calls give it. */
+/* The process's usage, in our form and in those that glibc's calls give it. */
 #pragma once
 
+#include <buddyheap/stats.h>
 #include <stdio.h>
 
 /* glibc's layouts, which musl does not declare. */
@@ -16,6 +17,7 @@ struct glibc_mallinfo {
 
 struct glibc_mallinfo2 report_mallinfo2(void);
 struct glibc_mallinfo report_mallinfo(void);
-/* To stderr. With the option `stats`, also at exit. */
+void report_stats(struct bh_stats *stats);
+/* The whole text, to stderr. The option `stats` gives one line at exit. */
 void report_summary(void);
 int report_xml(FILE *stream);
