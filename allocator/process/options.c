@@ -64,18 +64,16 @@ static bool parse_size(struct text text, size_t min_bytes, size_t max_bytes, siz
         end = span(text, point + 1, "0123456789");
     size_t unit = span(text, end, BLANKS);
     unsigned shift;
-    if (!point || end > 20 || !parse_unit((struct text){text.start + unit, text.length - unit}, &shift) ||
+    if (!point || point > 19 || !parse_unit((struct text){text.start + unit, text.length - unit}, &shift) ||
         (end > point && !shift))
         return false;
-    unsigned __int128 digits = 0, divisor = 1;
-    for (size_t i = 0; i < end; i++)
-        if (i != point) {
-            digits = digits * 10 + (unsigned)(text.start[i] - '0');
-            divisor *= i > point ? 10 : 1;
-        }
-    digits = (digits << shift) / divisor;
-    *value = (size_t)digits;
-    return digits >= min_bytes && digits <= max_bytes;
+    size_t whole = 0, fraction_bytes = 0;
+    for (size_t i = 0; i < point; i++)
+        whole = whole * 10 + (size_t)(text.start[i] - '0');
+    for (size_t i = end - 1; i > point; i--)
+        fraction_bytes = (fraction_bytes + ((size_t)(text.start[i] - '0') << shift)) / 10;
+    *value = (whole << shift) + fraction_bytes;
+    return whole <= max_bytes >> shift && *value >= min_bytes && *value <= max_bytes;
 }
 
 static bool is_none(struct text text) {
@@ -194,6 +192,11 @@ static struct text next_word(const char **cursor) {
 
 static struct text next_value(const char **cursor) {
     struct text value = next_word(cursor);
+    /* As in "fit= limit=1G", where the word is the next option's name. */
+    if (**cursor == '=' && value.start[-1] != '=') {
+        *cursor = value.start;
+        return (struct text){value.start, 0};
+    }
     /* A space may also stand between a number and its unit. */
     const char *after_unit = *cursor;
     struct text unit = next_word(&after_unit);
