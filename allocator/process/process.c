@@ -91,15 +91,15 @@ static void after_fork_in_child(void) {
         stdio_list_reset();
 }
 
-/* musl's fork also takes the list of streams after the handlers, and that lock is not recursive. But in a
- * static link, which is where this symbol is visible, it then calls its allocator, if there are threads. */
-extern const char static_musl[] __asm__("__stdio_ofl_lockptr") __attribute__((weak));
-void musl_fork_hook(int stage) __asm__("__malloc_atfork");
-
-void musl_fork_hook(int stage) {
+/* musl's fork also takes its list of streams after the handlers, and that lock is not recursive. But if there
+ * are threads it then calls its allocator, whose place a static link lets us take. */
+static void join_musl_fork(int stage) {
     if (is_usable)
         (stage < 0 ? before_fork : stage ? after_fork_in_child : after_fork_in_parent)();
 }
+
+void musl_fork_hook(int stage) __asm__("__malloc_atfork") __attribute__((weak, alias("join_musl_fork")));
+extern const char only_in_static_musl[] __asm__("__stdio_ofl_lockptr") __attribute__((weak));
 
 /* With no threads the hook is skipped, but the cache must still learn its owner's new id. */
 static void after_fork_in_musl_child(void) {
@@ -110,7 +110,7 @@ static void after_fork_in_musl_child(void) {
 static void register_fork_handlers(void) {
     if (atomic_flag_test_and_set(&has_fork_handlers))
         return;
-    if (static_musl)
+    if (only_in_static_musl && musl_fork_hook == join_musl_fork)
         pthread_atfork(NULL, NULL, after_fork_in_musl_child);
     else
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
