@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Small, because this runs inside malloc on the program's stack. */
-enum { PATH_BYTES = 512, TEXT_BYTES = 2048 };
+/* Small, because this runs inside malloc on the program's stack. A pod's version 1 groups take 3 KiB. */
+enum { PATH_BYTES = 512, TEXT_BYTES = 4096 };
 
 static const struct version {
     const char *line_marker, *subfolder, *limits[2], *usage, *droppable_key;

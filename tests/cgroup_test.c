@@ -86,6 +86,18 @@ TEST(a_containers_group_is_found_at_the_root) {
     CU_ASSERT(is_near_limit());
 }
 
+TEST(the_memory_line_is_found_after_a_pods_other_long_ones) {
+    char membership[4096];
+    int length = 0;
+    for (int number = 14; number > 1; number--)
+        length += sprintf(membership + length, "%d:other:/kubepods.slice/%0200d.scope\n", number, 0);
+    sprintf(membership + length, "1:memory:/kubepods.slice/%0200d.scope\n", 0);
+    belong_to(membership);
+    write_file("fs/memory/memory.limit_in_bytes", "8000\n");
+    write_file("fs/memory/memory.usage_in_bytes", "7500\n");
+    CU_ASSERT(is_near_limit());
+}
+
 TEST(nothing_above_the_mount_is_read) {
     belong_to("4:memory:/app\n");
     write_file("fs/memory.limit_in_bytes", "8000\n");
@@ -105,7 +117,7 @@ TEST(missing_or_odd_files_mean_no_limit) {
 }
 
 TEST(a_very_long_name_still_leads_to_the_root) {
-    char membership[3000] = "0::/";
+    char membership[5000] = "0::/";
     memset(membership + 4, 'x', sizeof membership - 5);
     belong_to(membership);
     write_file("fs/memory.max", "8000\n");

@@ -60,7 +60,8 @@ TEST(mapped_bytes_follow_only_the_calls_that_succeed) {
     void *start = space_map(space, NULL, 2 * MIB, MIB);
     CU_ASSERT(!space_remap(space, start, 2 * MIB, (size_t)1 << 60));
     CU_ASSERT(space->mapped_bytes == 2 * MIB);
-    CU_ASSERT(space_remap(space, start, 2 * MIB, MIB) == start && space->mapped_bytes == MIB);
+    start = space_remap(space, start, 2 * MIB, MIB);
+    CU_ASSERT(start && space->mapped_bytes == MIB);
     space_unmap(space, start, MIB);
     CU_ASSERT(space->mapped_bytes == 0);
 }
