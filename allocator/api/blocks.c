@@ -210,14 +210,45 @@ size_t bh_heap_good_size(bh_heap *heap, size_t size_bytes) {
                : request_good_size(instance_of(heap), size_bytes);
 }
 
+/* As many as the cache has at hand. */
+INLINE size_t try_alloc_many(struct cache *cache, size_t size_bytes, void **blocks, size_t count,
+                             const void *site) {
+    size_t done = 0;
+    cache_mark_busy(cache);
+    if (size_bytes < atomic_load_explicit(&cache->size_gate, memory_order_acquire))
+        for (size_t bin = bin_for(size_bytes); done < count && (blocks[done] = cache_pop(cache, bin, site));)
+            done++;
+    cache_leave(cache);
+    return done;
+}
+
 size_t bh_heap_malloc_batch(bh_heap *heap, size_t size_bytes, void **blocks, size_t count) {
     size_t done = 0;
-    while (done < count && (blocks[done] = alloc_plain(heap, size_bytes, __func__, SITE)))
+    while (done < count && (blocks[done] = alloc_plain(heap, size_bytes, __func__, SITE))) {
+        struct cache *cache = fast_cache_of(heap);
         done++;
+        if (cache)
+            done += try_alloc_many(cache, size_bytes, blocks + done, count - done, SITE);
+    }
+    return done;
+}
+
+/* Up to the first that the cache will not take. */
+INLINE size_t try_free_many(struct cache *cache, void *const *blocks, size_t count) {
+    size_t done = 0, bin;
+    cache_mark_busy(cache);
+    while (done < count && cache_recognise(cache, blocks[done], &bin) && cache_push(cache, bin, blocks[done]))
+        done++;
+    cache_leave(cache);
     return done;
 }
 
 void bh_heap_free_batch(bh_heap *heap, void *const *blocks, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        free_any(heap, blocks[i], __func__);
+    for (size_t done = 0; done < count; done++) {
+        struct cache *cache = fast_cache_of(heap);
+        if (cache)
+            done += try_free_many(cache, blocks + done, count - done);
+        if (done < count)
+            blocks_free(heap, blocks[done], __func__);
+    }
 }

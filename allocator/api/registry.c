@@ -15,7 +15,6 @@ _Thread_local unsigned thread_number;
 
 static pthread_once_t start_once = PTHREAD_ONCE_INIT;
 static pthread_key_t thread_exit_key;
-static _Atomic uint64_t swept_ns;
 /* Guarded by registry.lock. */
 static uint64_t numbers_in_use[THREAD_NUMBER_COUNT / 64] = {1 << THREAD_UNNUMBERED |
                                                             1 << THREAD_WITHOUT_NUMBER};
@@ -138,9 +137,9 @@ void registry_drop_spares(void) {
 
 /* A heap that nobody calls cannot tick for itself. */
 static void sweep(uint64_t now_ns) {
-    if (excess(now_ns, PEEK(swept_ns)) < SWEEP_INTERVAL_NS || !lock_try(&registry.lock))
+    if (excess(now_ns, PEEK(registry.swept_ns)) < SWEEP_INTERVAL_NS || !lock_try(&registry.lock))
         return;
-    POKE(swept_ns, now_ns);
+    POKE(registry.swept_ns, now_ns);
     if (!spares_are_in_demand)
         drop_spares();
     spares_are_in_demand = false;
@@ -156,11 +155,12 @@ static void sweep(uint64_t now_ns) {
 
 static void start(void) {
     struct caller caller = process_caller("bh_heap_create", NULL);
-    if (!caller.instance || pthread_key_create(&thread_exit_key, end_thread) != 0 ||
-        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
+    if (!caller.instance || pthread_key_create(&thread_exit_key, end_thread) != 0)
         return;
     lock_init(&registry.lock, caller.instance->heap.space.os);
-    caller.instance->background.tick_hook = sweep;
+    static struct process_hooks hooks = {before_fork, after_fork_in_parent, after_fork_in_child,
+                                         .tick = sweep};
+    process_add_hooks(&hooks);
 }
 
 struct os *registry_start(void) {

@@ -40,6 +40,7 @@ struct registry {
     struct lock lock; /* Comes before every lock of every heap. */
     struct bh_heap *first;
     uint64_t last_number;
+    _Atomic uint64_t swept_ns; /* When idle heaps were last ticked. */
 };
 
 /* All heaps but the process's. */

@@ -10,7 +10,10 @@ ABI_VERSION = "0"
 bh_library(
     name = "buddyheap-nomalloc",
     visibility = ["//visibility:public"],
-    deps = ["//allocator/api"],
+    deps = [
+        "//allocator/api",
+        "//allocator/observe/interface",
+    ],
 )
 
 bh_library(
@@ -65,6 +68,8 @@ filegroup(
         "*.cmake",
         "*.pc",
     ]) + LIBRARIES.values() + ["lib%s.so.%s" % (library, ABI_VERSION) for library in LIBRARIES] + [
+        "//allocator/cli:buddyheap",
+        "//allocator/cli:buddyheap.1",
         "//allocator/include:headers",
     ],
     tags = ["native_only"],

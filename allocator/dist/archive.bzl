@@ -3,13 +3,14 @@
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain")
 
 # The base of the USDT probes is hidden, but must merge with that of the program's own probes.
+# The hook that musl's fork calls is hidden too, and must be seen by libc.a.
 _COMMAND = """
 set -eu
 object="${output%.a}.o"
 "$ld" -r -o "$object" --whole-archive "$@"
 "$objcopy" --localize-hidden "$object"
-"$objcopy" --globalize-symbol=_.stapsdt.base "$object"
-"$objcopy" --weaken-symbol=_.stapsdt.base "$object"
+"$objcopy" --globalize-symbol=_.stapsdt.base --globalize-symbol=__malloc_atfork "$object"
+"$objcopy" --weaken-symbol=_.stapsdt.base --weaken-symbol=__malloc_atfork "$object"
 "$ar" rcsD "$output" "$object"
 rm "$object"
 """

@@ -124,4 +124,7 @@ BH_EXPORT void bh_pages_count_free(bh_heap *heap, size_t counts[BH_ORDER_COUNT])
 #ifdef __cplusplus
 }
 #endif
+
+#include <buddyheap/stats.h>
+
 #endif
