@@ -10,7 +10,7 @@ def fuzz_target(
         name,
         srcs,
         deps = [],
-        objects = [],
+        core = "//fuzz/harness:allocator_objects",
         text = False,
         sanitizers = True,
         dictionary = None,
@@ -30,8 +30,7 @@ def fuzz_target(
       name: also names the corpus folder.
       srcs: the target's own sources.
       deps: bh_library targets. The harness's input and report are always there.
-      objects: fuzz_objects to take compiled sources from; the first that has one gives it. Those
-        of the harness and the core come last, and the target compiles the rest itself.
+      core: the fuzz_objects that has the allocator compiled. The target compiles what that lacks.
       text: the input is text for a parser, not 8-byte records.
       sanitizers: False leaves out ASan and UBSan, so that the process keeps its own malloc.
       dictionary: words for the engines to insert.
@@ -44,12 +43,13 @@ def fuzz_target(
         name = name + "_library",
         srcs = srcs,
         variants = ["opt"],
+        tags = FUZZ_TAGS,
         deps = depset(deps + ["//fuzz/harness:input", "//fuzz/harness:report"]).to_list(),
     )
     fuzz_binaries(
         name = name,
         libraries = [name + "_library"] + ([] if text else ["//fuzz/harness:mutator"]),
-        objects = objects + (["//fuzz/harness:objects", "//fuzz/harness:allocator_objects"] if sanitizers else []),
+        objects = ["//fuzz/harness:objects", core] if sanitizers else [],
         sanitizers = sanitizers,
         dictionary = dictionary,
         max_input_bytes = max_input_bytes,

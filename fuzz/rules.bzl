@@ -58,6 +58,9 @@ def _run(ctx, command, output, inputs):
 
 def _compile(ctx, unit):
     flags = list(unit.flags) + _DEBUGGABLE + ctx.attr.copts
+    if ctx.file.prelude:
+        flags += ["-include", ctx.file.prelude.path]
+        unit = struct(source = unit.source, headers = depset([ctx.file.prelude], transitive = [unit.headers]))
     files = {}
     for build in _COMPILERS:
         compiler = _COMPILERS[build] if ctx.attr.feedback else "clang"
@@ -75,6 +78,7 @@ _COMPILE_ATTRS = {
     "copts": attr.string_list(doc = "More flags for each source compiled here."),
     "feedback": attr.bool(default = True, doc = "Whether the code's branches guide the engines."),
     "libraries": attr.label_list(aspects = [_sources_aspect], providers = [CcInfo]),
+    "prelude": attr.label(allow_single_file = True, doc = "A header to include ahead of each source compiled here."),
     "sanitizers": attr.bool(default = True, doc = "Whether ASan and UBSan are on."),
 }
 

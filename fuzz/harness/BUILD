@@ -1,4 +1,5 @@
 load("//allocator:defs.bzl", "bh_library", "bh_test")
+load("//fuzz:defs.bzl", "FUZZ_TAGS")
 load("//fuzz:rules.bzl", "fuzz_objects")
 
 package(default_visibility = [
@@ -63,6 +64,41 @@ bh_library(
     ],
 )
 
+bh_library(
+    name = "threads",
+    srcs = ["threads.c"],
+    hdrs = [
+        "preempt.h",
+        "threads.h",
+    ],
+    tags = FUZZ_TAGS,
+    deps = [
+        ":report",
+        "//fuzz:fake_os",
+    ],
+)
+
+bh_library(
+    name = "subject",
+    srcs = [
+        "audit.c",
+        "subject.c",
+        "subject_ops.c",
+    ],
+    hdrs = [
+        "audit.h",
+        "subject.h",
+        "subject_ops.h",
+    ],
+    tags = FUZZ_TAGS,
+    deps = [
+        ":model",
+        ":threads",
+        "//allocator/process:options",
+        "//allocator/observe:usage",
+    ],
+)
+
 # Only the code under test should guide the engines.
 fuzz_objects(
     name = "objects",
@@ -70,16 +106,23 @@ fuzz_objects(
     libraries = [
         ":model",
         ":mutator",
-        "//fuzz:fake_os",
+        ":threads",
     ],
 )
 
+# The fast paths are inline, so the subject counts as code under test.
 fuzz_objects(
     name = "allocator_objects",
-    libraries = [
-        "//allocator/process:options",
-        "//allocator/process:usage",
-    ],
+    libraries = [":subject"],
+    tags = FUZZ_TAGS,
+)
+
+fuzz_objects(
+    name = "preemptible_objects",
+    copts = ["-DFUZZ_PREEMPT"],
+    libraries = [":subject"],
+    prelude = "preempt.h",
+    tags = FUZZ_TAGS,
 )
 
 bh_test(

@@ -1,6 +1,8 @@
 #include "fuzz/harness/contents.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "fuzz/harness/report.h"
 
@@ -9,7 +11,7 @@ enum {
     SAMPLE_BYTES = 16,
     MAX_SAMPLES = 16,
     PAGE_BYTES = 4096,
-    WHOLE_ZERO_CHECK_BYTES = 64 * 1024,
+    LARGEST_PAGE_BYTES = 64 * 1024,
     /* A prime, so that data moved by a whole number of words or pages never matches. */
     PERIOD_BYTES = 4093,
 };
@@ -116,12 +118,26 @@ void contents_check_cut(const struct contents *contents, const unsigned char *st
 }
 
 void contents_check_zero(const unsigned char *start, size_t size_bytes) {
-    static const unsigned char zeros[WHOLE_ZERO_CHECK_BYTES];
-    size_t head_bytes = smaller(size_bytes, sizeof zeros);
-    compare("not-zeroed", start, (struct window){0, head_bytes}, zeros);
-    compare("not-zeroed", start, tail_of(size_bytes), zeros);
-    size_t offset = head_bytes + (-(uintptr_t)(start + head_bytes) % PAGE_BYTES);
-    for (; offset + SAMPLE_BYTES <= size_bytes; offset += PAGE_BYTES) {
-        compare("not-zeroed", start, (struct window){offset, SAMPLE_BYTES}, zeros);
+    static const unsigned char zeros[LARGEST_PAGE_BYTES];
+    if (size_bytes <= 2 * PAGE_BYTES) {
+        compare("not-zeroed", start, (struct window){0, size_bytes}, zeros);
+        return;
+    }
+    size_t page_bytes = (size_t)getpagesize();
+    size_t lead_bytes = (uintptr_t)start % page_bytes;
+    size_t span_bytes = lead_bytes + size_bytes;
+    unsigned char is_resident[256];
+    for (size_t page = 0; page * page_bytes < span_bytes; page++) {
+        size_t from = page * page_bytes;
+        if (page % sizeof is_resident == 0) {
+            size_t batch_bytes = smaller(span_bytes - from, sizeof is_resident * page_bytes);
+            FUZZ_CHECK(mincore((void *)(start - lead_bytes + from), batch_bytes, is_resident) == 0,
+                       "unmapped-block", "a part of the block at %p is not mapped", (const void *)start);
+        }
+        if (is_resident[page % sizeof is_resident] & 1) {
+            size_t offset = page ? from - lead_bytes : 0;
+            size_t end = smaller(from + page_bytes, span_bytes) - lead_bytes;
+            compare("not-zeroed", start, (struct window){offset, end - offset}, zeros);
+        }
     }
 }

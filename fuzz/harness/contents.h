@@ -27,6 +27,5 @@ void contents_check(const struct contents *contents, const unsigned char *start,
 void contents_fill_cut(const struct contents *contents, size_t kept_bytes);
 void contents_check_cut(const struct contents *contents, const unsigned char *start, size_t kept_bytes);
 
-/* Reports the finding "not-zeroed". Reads up to 64 KiB whole, and past that every page's start and
- * the tail, which is where earlier blocks were sampled. */
+/* Reports the finding "not-zeroed". Skips the pages that are not resident, which nobody has written to. */
 void contents_check_zero(const unsigned char *start, size_t size_bytes);

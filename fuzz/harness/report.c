@@ -46,8 +46,10 @@ void fuzz_trace_line(const char *format, ...) {
     errno = saved_errno;
 }
 
-void fuzz_begin(const char *operation) {
+const char *fuzz_begin(const char *operation) {
+    const char *last = current_operation;
     current_operation = operation;
+    return last;
 }
 
 void fuzz_fail(const char *check, const char *format, ...) {

@@ -21,8 +21,8 @@ extern uint64_t fuzz_call_count;
 
 __attribute__((format(printf, 1, 2))) void fuzz_trace_line(const char *format, ...);
 
-/* Names what this thread is doing, for a finding to say. fuzz_dispatch() calls it. */
-void fuzz_begin(const char *operation);
+/* Names what this thread is doing, for a finding to say, and gives the last name. fuzz_dispatch() calls it. */
+const char *fuzz_begin(const char *operation);
 
 /* Prints "FINDING: <check> in <operation>", then the details, and aborts. `check` is the
  * signature by which findings are merged, so addresses and sizes belong in the details. */

@@ -3,8 +3,24 @@ load("//fuzz:defs.bzl", "FUZZ_TAGS", "fuzz_package_targets", "fuzz_target")
 package(default_visibility = ["//fuzz:__subpackages__"])
 
 fuzz_target(
+    name = "heap",
+    srcs = ["heap.c"],
+    test_runs = 300,
+    deps = ["//fuzz/harness:subject"],
+)
+
+fuzz_target(
+    name = "concurrent",
+    srcs = ["concurrent.c"],
+    core = "//fuzz/harness:preemptible_objects",
+    test_runs = 300,
+    deps = ["//fuzz/harness:subject"],
+)
+
+fuzz_target(
     name = "malloc",
     srcs = ["malloc.c"],
+    preload = "//allocator:libbuddyheap.so",
     sanitizers = False,
     deps = ["//fuzz/harness:model"],
 )
