@@ -75,8 +75,8 @@ sh_test(
     ],
     data = [
         "planted.toml",
-        "//fuzz/runner",
         ":all_sources",
+        "//fuzz/runner",
     ],
     tags = FUZZ_TAGS,
 )

@@ -65,6 +65,16 @@ bh_library(
 )
 
 bh_library(
+    name = "ground",
+    srcs = ["ground.c"],
+    hdrs = ["ground.h"],
+    deps = [
+        "//allocator:buddy",
+        "//fuzz:fake_os",
+    ],
+)
+
+bh_library(
     name = "threads",
     srcs = ["threads.c"],
     hdrs = [
@@ -94,8 +104,8 @@ bh_library(
     deps = [
         ":model",
         ":threads",
-        "//allocator/process:options",
         "//allocator/observe:usage",
+        "//allocator/process:options",
     ],
 )
 
@@ -113,7 +123,10 @@ fuzz_objects(
 # The fast paths are inline, so the subject counts as code under test.
 fuzz_objects(
     name = "allocator_objects",
-    libraries = [":subject"],
+    libraries = [
+        ":ground",
+        ":subject",
+    ],
     tags = FUZZ_TAGS,
 )
 

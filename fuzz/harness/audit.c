@@ -25,7 +25,8 @@ static void check_statistics(const struct usage *usage) {
     CHECK_EQUAL("statistics-live", live_count, live->count);
     FUZZ_CHECK(usage->failure_count >= subject.failure_count, "statistics-failures", "%zu of %zu are counted",
                usage->failure_count, subject.failure_count);
-    CHECK_EQUAL("statistics-footprint", usage->footprint_bytes, PEEK(subject.instance.heap.space.footprint_bytes));
+    CHECK_EQUAL("statistics-footprint", usage->footprint_bytes,
+                PEEK(subject.instance.heap.space.footprint_bytes));
     if (subject.memory_bytes)
         return;
     CHECK_EQUAL("statistics-mapped", usage->mapped_bytes, subject.fake.mappings.total_bytes);
@@ -40,8 +41,8 @@ struct walk {
 static bool visit(void *block, size_t size_bytes, void *context) {
     struct walk *walk = context;
     const struct live_range *range = live_set_find(&subject.model.live, (uintptr_t)block, size_bytes);
-    FUZZ_CHECK(!range || (range->start == (uintptr_t)block && range->end - range->start == size_bytes), "walk",
-               "it has %zu bytes at %p, which overlap a different live block", size_bytes, block);
+    FUZZ_CHECK(!range || (range->start == (uintptr_t)block && range->end - range->start == size_bytes),
+               "walk", "it has %zu bytes at %p, which overlap a different live block", size_bytes, block);
     walk->live_count += range != NULL;
     walk->other_bytes += range ? 0 : size_bytes;
     return true;
@@ -72,10 +73,10 @@ static void check_resident(const struct usage *usage) {
 
 void audit_all(void) {
     FUZZ_TRACE("audit");
-    const char *broken = instance_check(&subject.instance, NULL);
-    for (size_t i = 0; !broken && i < PROGRAM_THREAD_COUNT; i++)
-        broken = subject.threads[i].cache ? cache_check(subject.threads[i].cache) : NULL;
-    FUZZ_CHECK(!broken, broken, "this invariant is broken");
+    fuzz_require_sound(instance_check(&subject.instance, subject.threads[0].cache));
+    for (size_t i = 1; i < PROGRAM_THREAD_COUNT; i++)
+        if (subject.threads[i].cache)
+            fuzz_require_sound(cache_check(subject.threads[i].cache));
     if (subject.has_lost_blocks)
         return;
     struct usage usage = read_usage();

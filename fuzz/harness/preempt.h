@@ -34,7 +34,7 @@ pthread_t threads_self(void);
 #define atomic_store_explicit(object, value, order)                                                          \
     ({                                                                                                       \
         __auto_type stored_ = (object);                                                                      \
-        __typeof__(__c11_atomic_load(stored_, memory_order_relaxed)) value_ = (value);                                  \
+        __typeof__(__c11_atomic_load(stored_, memory_order_relaxed)) value_ = (value);                       \
         threads_step_store(stored_, sizeof *stored_);                                                        \
         __c11_atomic_store(stored_, value_, order);                                                          \
     })
@@ -53,5 +53,6 @@ pthread_t threads_self(void);
 #define __c11_atomic_fetch_add(...) STEP_AROUND(__c11_atomic_fetch_add(__VA_ARGS__))
 #define __c11_atomic_fetch_sub(...) STEP_AROUND(__c11_atomic_fetch_sub(__VA_ARGS__))
 #define __c11_atomic_compare_exchange_weak(...) STEP_AROUND(__c11_atomic_compare_exchange_weak(__VA_ARGS__))
-#define __c11_atomic_compare_exchange_strong(...) STEP_AROUND(__c11_atomic_compare_exchange_strong(__VA_ARGS__))
+#define __c11_atomic_compare_exchange_strong(...)                                                            \
+    STEP_AROUND(__c11_atomic_compare_exchange_strong(__VA_ARGS__))
 #endif

@@ -60,3 +60,7 @@ void fuzz_fail(const char *check, const char *format, ...) {
     va_end(arguments);
     abort();
 }
+
+void fuzz_require_sound(const char *broken_invariant) {
+    FUZZ_CHECK(broken_invariant == NULL, broken_invariant, "this invariant is broken");
+}

@@ -21,9 +21,13 @@ extern uint64_t fuzz_call_count;
 
 __attribute__((format(printf, 1, 2))) void fuzz_trace_line(const char *format, ...);
 
-/* Names what this thread is doing, for a finding to say, and gives the last name. fuzz_dispatch() calls it. */
+/* Names what this thread is doing, for a finding to say, and gives the last name. fuzz_dispatch() calls it.
+ */
 const char *fuzz_begin(const char *operation);
 
 /* Prints "FINDING: <check> in <operation>", then the details, and aborts. `check` is the
  * signature by which findings are merged, so addresses and sizes belong in the details. */
 __attribute__((format(printf, 2, 3), noreturn)) void fuzz_fail(const char *check, const char *format, ...);
+
+/* Reports what one of the allocator's check functions found, if anything. */
+void fuzz_require_sound(const char *broken_invariant);

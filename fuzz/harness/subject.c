@@ -153,7 +153,8 @@ static bool init_mapped(const uint8_t *setup, size_t arena_bytes) {
 
 bool subject_open(const uint8_t setup[static FUZZ_RECORD_BYTES], bool is_concurrent) {
     /* Mostly small, so that arenas fill and empty within one input. 0 is a heap in its caller's memory. */
-    static const size_t arena_sizes[8] = {MIB, 256 * KIB, 448 * KIB, 2 * MIB, 4 * MIB, 8 * MIB, ARENA_ALIGNMENT, 0};
+    static const size_t arena_sizes[8] = {MIB,     256 * KIB, 448 * KIB,       2 * MIB,
+                                          4 * MIB, 8 * MIB,   ARENA_ALIGNMENT, 0};
     size_t arena_bytes = arena_sizes[setup[1] % 8];
     memset(&subject.instance, 0, sizeof subject.instance);
     memset(subject.threads, 0, sizeof subject.threads);
@@ -186,9 +187,10 @@ bool subject_open(const uint8_t setup[static FUZZ_RECORD_BYTES], bool is_concurr
         .max_alignment_bytes = (size_t)2 << floor_log2(scale_bytes),
         .max_live_bytes = min_size(24 * scale_bytes, 160 * MIB),
         /* Small arenas make blocks huge at sizes for which a large kernel page is much waste. */
-        .differences = arena_bytes / 256 < subject.fake.os.page_bytes && subject.fake.os.page_bytes > PAGE_BYTES
-                           ? DIFFERENCE_WASTE
-                           : 0,
+        .differences =
+            arena_bytes / 256 < subject.fake.os.page_bytes && subject.fake.os.page_bytes > PAGE_BYTES
+                ? DIFFERENCE_WASTE
+                : 0,
     };
     model_init(&subject.model, &allocator);
     subject.fake.live = &subject.model.live;

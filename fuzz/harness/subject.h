@@ -9,9 +9,9 @@
 struct subject_thread {
     struct fuzz_op op; /* The one that it is carrying out. */
     struct cache *cache;
-    bool is_ending;                /* It has given its cache up, and gets no other. */
+    bool is_ending;                          /* It has given its cache up, and gets no other. */
     size_t faults_at_call, refusals_at_call; /* The fake os's counts as its last request began. */
-    size_t alignment; /* That request's. */
+    size_t alignment;                        /* That request's. */
 };
 
 struct subject {
@@ -20,8 +20,8 @@ struct subject {
     struct model model;
     struct subject_thread threads[PROGRAM_THREAD_COUNT];
     unsigned thread_count;
-    bool is_concurrent;   /* Operations may overlap. */
-    size_t memory_bytes;  /* Not 0 if the heap lives in its caller's memory. */
+    bool is_concurrent;  /* Operations may overlap. */
+    size_t memory_bytes; /* Not 0 if the heap lives in its caller's memory. */
     size_t limit_bytes;
     bool has_had_limit;
     size_t failure_count; /* Requests that gave NULL. */

@@ -1,7 +1,6 @@
 #include "fuzz/harness/subject_ops.h"
 
 #include "allocator/process/options.h"
-#include "fuzz/fake_os_ops.h"
 #include "fuzz/harness/audit.h"
 #include "fuzz/harness/model_ops.h"
 #include "fuzz/harness/report.h"
@@ -102,7 +101,8 @@ static void run_fork(void *thread_state, const struct fuzz_op *op) {
     /* As another library's handler may. */
     if (op->variant & 2 && allocate(op, size_of(op)))
         free_nearest(op);
-    /* The threads share their thread-local storage, where one that vanished in the handler would leave a mark. */
+    /* The threads share their thread-local storage, where one that vanished in the handler would leave a
+     * mark. */
     bool is_child = op->variant & 1 && !subject.is_in_oom_handler;
     FUZZ_TRACE("go on in the %s", is_child ? "child" : "parent");
     if (!is_child) {
@@ -110,7 +110,8 @@ static void run_fork(void *thread_state, const struct fuzz_op *op) {
         return;
     }
     subject.has_lost_blocks |= threads_end_others();
-    for (struct subject_thread *other = subject.threads; other < subject.threads + PROGRAM_THREAD_COUNT; other++)
+    for (struct subject_thread *other = subject.threads; other < subject.threads + PROGRAM_THREAD_COUNT;
+         other++)
         if (other != self)
             other->cache = NULL;
     instance_after_fork_in_child(instance, self->cache);
@@ -143,8 +144,8 @@ static void run_good_size(void *thread, const struct fuzz_op *op) {
     (void)thread;
     size_t size_bytes = size_of(op), good_bytes = request_good_size(instance, size_bytes);
     size_t cell = model_empty_cell(model, place(op));
-    FUZZ_CHECK(good_bytes >= size_bytes && request_good_size(instance, SIZE_MAX - size_bytes) == 0, "good-size",
-               "%zu is said to be good for %zu", good_bytes, size_bytes);
+    FUZZ_CHECK(good_bytes >= size_bytes && request_good_size(instance, SIZE_MAX - size_bytes) == 0,
+               "good-size", "%zu is said to be good for %zu", good_bytes, size_bytes);
     size_t refusal_count = subject.fake.refusal_count;
     if (allocate(op, size_bytes) && !subject.has_had_limit && refusal_count == subject.fake.refusal_count)
         FUZZ_CHECK(model->cells[cell].usable_bytes == good_bytes || subject.is_concurrent, "good-size",
@@ -190,9 +191,9 @@ static void start(unsigned thread, const struct fuzz_op *op, void *(*body)(void 
         threads_settle();
 }
 
-void subject_run_alone(const struct fuzz_op *op, void *(*body)(void *)) {
+void subject_run_alone(unsigned thread, const struct fuzz_op *op, void *(*body)(void *)) {
     threads_settle();
-    start(subject_thread_for(op), op, body, ALL_STEPS);
+    start(thread, op, body, ALL_STEPS);
     threads_settle();
 }
 
@@ -293,6 +294,6 @@ static void *close_instance(void *self) {
 }
 
 void subject_close(void) {
-    subject_run_alone(&(struct fuzz_op){0}, close_instance);
+    subject_run_alone(0, &(struct fuzz_op){0}, close_instance);
     fake_os_destroy(&subject.fake);
 }

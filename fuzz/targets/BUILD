@@ -2,12 +2,29 @@ load("//fuzz:defs.bzl", "FUZZ_TAGS", "fuzz_package_targets", "fuzz_target")
 
 package(default_visibility = ["//fuzz:__subpackages__"])
 
-fuzz_target(
-    name = "heap",
-    srcs = ["heap.c"],
+[fuzz_target(
+    name = layer,
+    srcs = [layer + ".c"],
+    deps = [
+        "//allocator:" + layer,
+        "//fuzz/harness:ground",
+    ],
+) for layer in [
+    "buddy",
+    "slab",
+    "fit",
+]]
+
+[fuzz_target(
+    name = name,
+    srcs = [name + ".c"],
     test_runs = 300,
     deps = ["//fuzz/harness:subject"],
-)
+) for name in [
+    "heap",
+    "mistakes",
+    "damage",
+]]
 
 fuzz_target(
     name = "concurrent",
@@ -15,6 +32,25 @@ fuzz_target(
     core = "//fuzz/harness:preemptible_objects",
     test_runs = 300,
     deps = ["//fuzz/harness:subject"],
+)
+
+fuzz_target(
+    name = "options",
+    srcs = ["options.c"],
+    dictionary = "options.dict",
+    max_input_bytes = 256,
+    text = True,
+    deps = ["//allocator/process:options"],
+)
+
+fuzz_target(
+    name = "cgroup",
+    srcs = ["cgroup.c"],
+    copts = ["-Dsyscall=fake_syscall"],
+    dictionary = "cgroup.dict",
+    max_input_bytes = 4096,
+    text = True,
+    deps = ["//allocator:os_linux"],
 )
 
 fuzz_target(
