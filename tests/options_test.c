@@ -58,6 +58,10 @@ TEST(each_wrong_option_gets_one_line_and_the_others_apply) {
     CU_ASSERT(!parse("\033[2J%s=1") && check_says(fake.last_line, "\"?[2J%s\": the options are limit, fit"));
 }
 
+TEST(an_empty_value_does_not_swallow_the_next_option) {
+    CU_ASSERT(!parse("fit= background=off") && fake.warning_count == 1 && !options.background);
+}
+
 TEST(applying_reaches_every_layer) {
     ASSERT(parse("limit=64M,fit=worst,huge_pages=off,background=on"));
     reset_instance();

@@ -1,5 +1,7 @@
 load(":defs.bzl", "LIBRARY", "linked_test", "preloaded_test", "scenario_test", "scenarios")
 
+package(default_visibility = ["//tests:__subpackages__"])
+
 # Topics that hold with any C library and under an emulator.
 PORTABLE = [
     "alignment",
@@ -58,10 +60,28 @@ linked_test(
     deps = [":dlclose"],
 )
 
+sh_test(
+    name = "exports_test",
+    size = "small",
+    srcs = ["exports_test.sh"],
+    args = [
+        "$(rootpath %s)" % LIBRARY,
+        "$(rootpath //allocator/dist:libbuddyheap.a)",
+    ],
+    data = [
+        LIBRARY,
+        "//allocator/dist:libbuddyheap.a",
+    ],
+    tags = ["native_only"],
+)
+
 linked_test(
     name = "malloc_attribute",
     malloc = "//allocator:malloc",
-    deps = PORTABLE + ["glibc_extensions"],
+    deps = [
+        "glibc_extensions",
+        "lifecycle",
+    ],
 )
 
 cc_library(

@@ -1,6 +1,6 @@
 load("//allocator:defs.bzl", "bh_library")
 
-package(default_visibility = ["//tests/contract:__pkg__"])
+package(default_visibility = ["//tests:__subpackages__"])
 
 filegroup(
     name = "scenario_sources",
