@@ -14,7 +14,7 @@ void background_init(struct background *background, struct caches *caches) {
 /* Takes back what was allowed only because a thread would come for it. */
 static void end_deferral(struct caches *caches) {
     caches->heap->purging_is_deferred = false;
-    if (PEEK(caches->granted_bytes))
+    if (PEEK(caches->heap->granted_bytes))
         caches_drain_all(caches, NULL, "background purge");
     caches_drain_depots(caches, "background purge");
     heap_purge_excess(caches->heap);

@@ -34,9 +34,9 @@
 #define POKE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 #define BUMP(variable, amount) POKE(variable, PEEK(variable) + (amount))
 
-/* An acquire load of an atomic of plain type `type`, for a fast path that branches on it at once. On x86 every
- * load acquires, and a compiler merges a plain one into the comparison, as it will not an atomic one. So the
- * caller keeps the compiler in order, with an atomic_signal_fence() before it and after the branch. */
+/* An acquire load of an atomic of plain type `type`, for a fast path that branches on it at once. On x86
+ * every load acquires, and a compiler merges a plain one into the comparison, as it will not an atomic one.
+ * So the caller keeps the compiler in order, with an atomic_signal_fence() before it and after the branch. */
 #if defined(__x86_64__) && defined(NDEBUG)
 #define ACQUIRE(type, variable) (*(type const *)&(variable))
 #else

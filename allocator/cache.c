@@ -2,7 +2,12 @@
 
 _Static_assert(sizeof(struct cache) <= PAGE_BYTES, "a cache takes one page");
 
-enum { BATCH_MAX_COUNT = 256, LIMIT_MAX_COUNT = 8192 };
+enum {
+    BATCH_MAX_COUNT = 256,
+    LIMIT_MAX_COUNT = 8192,
+    /* Walking a list is quick only as far as its blocks are still in the processor's cache. */
+    FLUSH_MAX_COUNT = 64,
+};
 
 /* A list may always hold this much, and refills grow to this much. Both keep an idle thread cheap. */
 #define LIST_FLOOR_BYTES (8 * KIB)
@@ -19,7 +24,7 @@ enum { BATCH_MAX_COUNT = 256, LIMIT_MAX_COUNT = 8192 };
 #define BUDGET_MAX_BYTES (32 * MIB)
 /* All grants together. Without a background thread nobody would take them back from an idle program. */
 #define GRANTS_MAX_BYTES (64 * MIB)
-#define UNATTENDED_GRANTS_MAX_BYTES (4 * MIB)
+#define UNATTENDED_GRANTS_MAX_BYTES (16 * MIB)
 
 atomic_uintptr_t no_arena_slots[ARENA_SLOT_COUNT];
 
@@ -154,6 +159,8 @@ static bool hand_off(struct cache *cache, unsigned bin, free_list list) {
         return false;
     size_t wanted_count =
         min_size(2 * (size_t)cache->limits[bin], blocks_in(HANDOFF_BYTES, bin, BATCH_MAX_COUNT));
+    if (!PEEK(cache->caches->has_handed_off))
+        cache->caches->has_handed_off = true;
     if (!depot_put(depot, list))
         return false;
     cache->denial_count += !raise_limit(cache, bin, wanted_count);
@@ -229,17 +236,20 @@ static void make_room(struct cache *cache, unsigned bin) {
         return;
     /* A list that only overflows is part of a mass free, and has no use for the half that it would keep. */
     bool is_streaming = flushed_count >= limit;
-    size_t flush_count = is_streaming ? count : count - limit / 2;
-    note_flushed(cache, bin, flush_count);
     cache->batch_shifts[bin] -= cache->batch_shifts[bin] > 0;
     if (is_streaming && hand_off(cache, bin, list)) {
+        note_flushed(cache, bin, count);
         POKE(cache->lists[bin], FREE_LIST_EMPTY);
         return;
     }
-    POKE(cache->lists[bin], give_back(cache->caches, list, bin, flush_count, cache->call));
     /* What is left when a mass free ends may pin a page for each block, so the list shrinks as it goes on. */
     if (flushed_count / 4 > limit)
         set_limit(cache, bin, max_size(limit / 2, floor_count(bin)));
+    size_t flush_count =
+        min_size(count, excess(count, cache->limits[bin]) +
+                            min_size(is_streaming ? limit : limit - limit / 2, FLUSH_MAX_COUNT));
+    note_flushed(cache, bin, flush_count);
+    POKE(cache->lists[bin], give_back(cache->caches, list, bin, flush_count, cache->call));
     if (flushed_count / 16 > limit) {
         empty_stocks(cache);
         cache->refilled_bytes = 0;
@@ -259,7 +269,7 @@ void cache_drain(struct cache *cache) {
         cache->limits[bin] = cache->flushed_counts[bin] = cache->batch_shifts[bin] = 0;
     }
     cache->limited_bytes = cache->refilled_bytes = 0;
-    cache->caches->granted_bytes -= PEEK(cache->budget_bytes) - CACHE_BASE_BUDGET_BYTES;
+    cache->caches->heap->granted_bytes -= PEEK(cache->budget_bytes) - CACHE_BASE_BUDGET_BYTES;
     POKE(cache->budget_bytes, CACHE_BASE_BUDGET_BYTES);
     POKE(cache->may_hold_blocks, false);
 }
@@ -286,17 +296,17 @@ void cache_review_budget(struct cache *cache, uint64_t now_ns) {
                            : UNATTENDED_GRANTS_MAX_BYTES;
     size_t budget_bytes = PEEK(cache->budget_bytes);
     size_t grant_bytes = min_size(min_size(budget_bytes / 4, BUDGET_MAX_BYTES - budget_bytes),
-                                  excess(max_bytes, PEEK(caches->granted_bytes)));
+                                  excess(max_bytes, PEEK(caches->heap->granted_bytes)));
     if (grant_bytes) {
-        caches->granted_bytes += grant_bytes;
+        caches->heap->granted_bytes += grant_bytes;
         BUMP(cache->budget_bytes, grant_bytes);
     }
 }
 
 void caches_drain_depots(struct caches *caches, const char *call) {
-    for (size_t i = 0; i < heap_zone_count(caches->heap); i++) {
+    for (size_t i = 0; caches->has_handed_off && i < heap_zone_count(caches->heap); i++) {
         struct depot *depots = caches->heap->zones[i]->depots;
-        for (unsigned bin = FIRST_SLAB_BIN; depots && bin < BIN_RUN; bin++) {
+        for (unsigned bin = FIRST_SLAB_BIN; bin < BIN_RUN; bin++) {
             free_list list;
             for (size_t slot = 0; slot < DEPOT_SLOT_COUNT && (list = depot_take(&depots[bin])); slot++)
                 give_back(caches, list, bin, free_list_count(list), call);

@@ -31,7 +31,7 @@ struct caches {
     size_t parked_count, reap_at_count;
     bool is_diverted; /* See caches_divert(). */
     atomic_size_t thread_count;
-    atomic_size_t granted_bytes; /* The budgets above the base, together. */
+    atomic_bool has_handed_off; /* Until then the depots are empty. */
 };
 
 struct cache {

@@ -246,7 +246,7 @@ void caches_orphan_others(struct caches *caches, struct cache *own) UNCHECKED_LO
         if (PEEK(cache->state) != CACHE_BUSY)
             park(caches, cache);
         else
-            caches->granted_bytes -=
-                min_size(PEEK(caches->granted_bytes), PEEK(cache->budget_bytes) - CACHE_BASE_BUDGET_BYTES);
+            caches->heap->granted_bytes -= min_size(PEEK(caches->heap->granted_bytes),
+                                                    PEEK(cache->budget_bytes) - CACHE_BASE_BUDGET_BYTES);
     }
 }

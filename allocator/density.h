@@ -7,8 +7,6 @@
 
 #include "allocator/os.h"
 
-#define HUGE_PAGE_BYTES (2 * MIB)
-
 struct density {
     char *watched;
     size_t watched_bytes;

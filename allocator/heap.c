@@ -9,7 +9,7 @@ enum { ARENAS_PER_ZONE = 4096 };
 
 /* With no thread to purge later, this is all that a program that makes no further call may be left holding.
  */
-#define UNATTENDED_MAX_BYTES (24 * MIB)
+#define UNATTENDED_MAX_BYTES (27 * MIB)
 /* A zone is worth moving to if it retains this much and nobody has taken from it for this long. */
 #define WORTH_MOVING_PAGES (4 * MIB / PAGE_BYTES)
 #define QUIET_NS (2 * MILLISECOND_NS)
@@ -180,12 +180,17 @@ void heap_review_home(struct heap *heap, struct zone **home, uint64_t now_ns) {
     POKE((*home)->active_ns, now_ns);
 }
 
+static size_t unattended_max_bytes(const struct heap *heap) {
+    return excess(UNATTENDED_MAX_BYTES, PEEK(heap->granted_bytes));
+}
+
 static size_t keep_pages(const struct heap *heap, struct zone *zone) REQUIRES(zone->lock) {
     size_t allowed_count = purge_allowance_pages(zone);
     if (PEEK(heap->purging_is_deferred))
         return allowed_count;
-    size_t cap_bytes = excess(UNATTENDED_MAX_BYTES, PEEK(heap->huge.spare_bytes)) / heap_zone_count(heap);
-    return min_size(allowed_count, cap_bytes / PAGE_BYTES + 1);
+    size_t cap_bytes =
+        excess(unattended_max_bytes(heap), PEEK(heap->huge.spare_bytes)) / heap_zone_count(heap);
+    return min_size(allowed_count, cap_bytes / PAGE_BYTES + 1 + purge_slack_pages(zone));
 }
 
 /* Unlocks a zone that has just been given memory, and purges it if nobody else will in time. */
@@ -243,7 +248,7 @@ static size_t spare_limit_bytes(const struct heap *heap) {
         return 0;
     if (PEEK(heap->purging_is_deferred))
         return SIZE_MAX;
-    size_t limit_bytes = UNATTENDED_MAX_BYTES;
+    size_t limit_bytes = unattended_max_bytes(heap);
     for (size_t i = 0; i < heap_zone_count(heap); i++)
         limit_bytes = excess(limit_bytes, PEEK(heap->zones[i]->retained_hint) * PAGE_BYTES);
     return limit_bytes;

@@ -43,6 +43,11 @@ INLINE void *reallocate(const char *call, const void *site, void *block, size_t 
         block = cache_try_alloc(thread_cache, size_bytes, site);
         return block ? block : call_alloc(size_bytes, site, call, MIN_ALIGNMENT);
     }
+    void *unfreed = NULL, *moved = request_try_realloc(thread_cache, block, size_bytes, site, &unfreed);
+    if (UNLIKELY(unfreed))
+        call_free(unfreed, call);
+    if (LIKELY(moved))
+        return moved;
     if (UNLIKELY(!size_bytes)) {
         call_free(block, call);
         return NULL;

@@ -8,6 +8,7 @@
 #include "allocator/base.h"
 
 #define OS_FOREVER UINT64_MAX
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 struct os {
     size_t page_bytes;
@@ -20,7 +21,7 @@ struct os {
     void *(*remap)(struct os *os, void *start, size_t old_bytes, size_t new_bytes);
     /* On success the range is zero and not resident. On failure any part of it may be unchanged. */
     bool (*purge)(struct os *os, void *start, size_t size_bytes);
-    /* False if the kernel will not use huge pages there. */
+    /* False if there will be no huge pages there. Otherwise some of the range may be resident at once. */
     bool (*advise_huge_pages)(struct os *os, void *start, size_t size_bytes, bool wanted);
     /* For ranges of up to 2 MiB; 0 if the kernel will not say. */
     size_t (*resident_bytes)(struct os *os, void *start, size_t size_bytes);

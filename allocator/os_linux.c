@@ -21,10 +21,16 @@ enum {
     FUTEX_WAKE_PRIVATE = 129,
     MEMBARRIER_PRIVATE_EXPEDITED = 8,
     MEMBARRIER_REGISTER_PRIVATE_EXPEDITED = 16,
+    POPULATE_WRITE = 23,
     RANDOM_NONBLOCK = 1,
 };
 
 #define SECOND_NS (1000 * MILLISECOND_NS)
+
+/* A huge page takes some 60 microseconds to fault in, and its 512 small ones take 300 to 700. */
+#define SLOW_HUGE_FAULT_NS MILLISECOND_NS
+#define PAUSE_MIN_BYTES (16 * MIB)
+#define PAUSE_MAX_BYTES (128 * MIB)
 
 static void restore_errno(const int *saved) {
     errno = *saved;
@@ -32,10 +38,46 @@ static void restore_errno(const int *saved) {
 
 #define KEEP_ERRNO __attribute__((cleanup(restore_errno), unused)) const int saved_errno = errno
 
-static bool linux_advise_huge_pages(struct os *os, void *start, size_t size_bytes, bool wanted) {
+static uint64_t linux_now_ns(struct os *os) {
     (void)os;
     KEEP_ERRNO;
-    return madvise(start, size_bytes, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE) == 0;
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+}
+
+/* Faults in the range's last huge page, and says whether that beat faulting in its small pages. It does not
+ * when the kernel has to compact memory first, or a hypervisor has to find some. */
+static bool huge_fault_is_quick(struct os *os, char *start, size_t size_bytes) {
+    uintptr_t end = round_down((uintptr_t)start + size_bytes, HUGE_PAGE_BYTES);
+    if (end < (uintptr_t)start + HUGE_PAGE_BYTES)
+        return true;
+    uint64_t before_ns = linux_now_ns(os);
+    madvise((char *)end - os->page_bytes, os->page_bytes, POPULATE_WRITE);
+    return linux_now_ns(os) - before_ns < SLOW_HUGE_FAULT_NS;
+}
+
+static bool linux_advise_huge_pages(struct os *os, void *start, size_t size_bytes, bool wanted) {
+    /* After a slow fault, this much goes without huge pages. The pause grows while they stay slow. */
+    static atomic_size_t pause_bytes, pause_left_bytes;
+    KEEP_ERRNO;
+    if (!wanted)
+        return madvise(start, size_bytes, MADV_NOHUGEPAGE) == 0;
+    size_t left_bytes = PEEK(pause_left_bytes);
+    if (left_bytes) {
+        POKE(pause_left_bytes, excess(left_bytes, size_bytes));
+        return false;
+    }
+    if (madvise(start, size_bytes, MADV_HUGEPAGE) != 0)
+        return false;
+    if (huge_fault_is_quick(os, start, size_bytes)) {
+        POKE(pause_bytes, 0);
+        return true;
+    }
+    madvise(start, size_bytes, MADV_NOHUGEPAGE);
+    POKE(pause_left_bytes, PEEK(pause_bytes));
+    POKE(pause_bytes, min_size(max_size(4 * PEEK(pause_bytes), PAUSE_MIN_BYTES), PAUSE_MAX_BYTES));
+    return true;
 }
 
 static bool linux_purge(struct os *os, void *start, size_t size_bytes) {
@@ -115,14 +157,6 @@ static bool linux_memory_is_scarce(struct os *os) {
     (void)os;
     KEEP_ERRNO;
     return cgroup_is_near_limit("/proc/self/cgroup", "/sys/fs/cgroup");
-}
-
-static uint64_t linux_now_ns(struct os *os) {
-    (void)os;
-    KEEP_ERRNO;
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
 }
 
 static uint64_t linux_random(struct os *os) {

@@ -7,6 +7,8 @@ enum {
     /* Bounds how long one call holds the process's memory map, and how much is kept from the zone meanwhile.
      */
     STEP_PAGES = 4 * PAGES_PER_HUGE_PAGE,
+    /* A fall of up to 24 MiB may stay resident anyway. */
+    RIPPLE_PAGES = 6144,
     /* After this many ticks nothing is left of any allowance. */
     FULL_DECAY_TICKS = 128,
 };
@@ -17,6 +19,16 @@ size_t purge_allowance_pages(struct zone *zone) {
     /* A growing zone is about to use the rest of its newest huge page. */
     return FLOOR_PAGES + zone->allowance.earned_bytes / PAGE_BYTES +
            min_size(zone->supply.recent_page_count / 2, 2 * PAGES_PER_HUGE_PAGE);
+}
+
+size_t purge_slack_pages(struct zone *zone) {
+    struct allowance *allowance = &zone->allowance;
+    size_t live_count = zone->buddy.used_page_count - zone->slabs.empty_count - zone->fit.hole_page_count;
+    size_t burst_count = excess(allowance->high_water_page_count, live_count + RIPPLE_PAGES);
+    allowance->high_water_page_count = max_size(live_count, allowance->high_water_page_count - burst_count);
+    allowance->slack_page_count =
+        min_size(excess(allowance->slack_page_count, (burst_count + 1) / 2), live_count / 2);
+    return allowance->slack_page_count;
 }
 
 bool purge_is_due(struct zone *zone, size_t keep_count) {

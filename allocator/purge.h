@@ -10,6 +10,9 @@
 
 /* The pages that the zone may retain, before any cap. */
 size_t purge_allowance_pages(struct zone *zone) REQUIRES(zone->lock);
+/* What the zone needs beside its live pages because of how they lie. It is no part of any burst, so it may
+ * stay even if nobody will come to purge it, and it goes as soon as a burst does. */
+size_t purge_slack_pages(struct zone *zone) REQUIRES(zone->lock);
 /* Whether the zone retains so much more than `keep_count` pages that a purge is worth its cost. */
 bool purge_is_due(struct zone *zone, size_t keep_count) REQUIRES(zone->lock);
 void purge_decay(struct zone *zone, uint64_t tick_count) REQUIRES(zone->lock);

@@ -8,9 +8,6 @@ enum {
     QUIET_POLL_INTERVAL = 4,
 };
 
-/* Copying a smaller block costs less than taking the lock to resize it. */
-#define RESIZE_MIN_BYTES (4 * KIB)
-
 static struct heap *heap_of(const struct caller *caller) {
     return &caller->instance->heap;
 }
@@ -97,7 +94,8 @@ static void *attempt(const struct caller *caller, struct request request) {
     return block;
 }
 
-static bool call_oom_handler(struct instance *instance, size_t size_bytes) {
+bool request_call_oom_handler(const struct caller *caller, size_t size_bytes) {
+    struct instance *instance = caller->instance;
     /* A handler that allocates would otherwise be called again without end. */
     static _Thread_local bool is_in_handler __attribute__((tls_model("initial-exec")));
     if (is_in_handler)
@@ -125,7 +123,7 @@ static COLD void *attempt_harder(const struct caller *caller, struct request req
         }
         if (block)
             return block;
-    } while (call_oom_handler(instance, request.size_bytes));
+    } while (request_call_oom_handler(caller, request.size_bytes));
     instance->failure_count++;
     return NULL;
 }
@@ -140,7 +138,7 @@ void *request_alloc(const struct caller *caller, struct request request) {
     if (caller->cache && UNLIKELY(background_is_wanted(&instance->background, caller->cache->polled_ns)))
         background_start(&instance->background, caller->cache, caller->cache->polled_ns);
     void *block = attempt(caller, request);
-    return LIKELY(block) ? block : attempt_harder(caller, request);
+    return LIKELY(block) || request.is_optional ? block : attempt_harder(caller, request);
 }
 
 /* `if_freed` is the mistake of using a freed block in this call. */
@@ -242,8 +240,12 @@ static void *resize(const struct caller *caller, void *address, struct block blo
 /* Programs count on shrinking, so with no memory for a smaller block the old one has to do. */
 static COLD void *keep_oversized(const struct caller *caller, void *address, struct block block,
                                  size_t size_bytes) {
+    void *shrunk = resize(caller, address, block, size_bytes);
+    if (shrunk)
+        return shrunk;
     caller->instance->has_oversized_blocks = true;
-    void *shrunk = block.bin == BIN_NONE ? huge_resize(&heap_of(caller)->huge, address, size_bytes) : NULL;
+    if (block.bin == BIN_NONE)
+        shrunk = huge_resize(&heap_of(caller)->huge, address, size_bytes);
     return shrunk ? shrunk : address;
 }
 
@@ -258,7 +260,7 @@ void *request_realloc(const struct caller *caller, void *block, size_t size_byte
         !heap_of(caller)->space.only_arena)
         request.size_bytes = max_size(size_bytes, old.size_bytes + old.size_bytes / 16);
     void *moved = NULL;
-    if (old.size_bytes >= RESIZE_MIN_BYTES && size_bytes <= PTRDIFF_MAX &&
+    if (min_size(old.size_bytes, size_bytes) >= RESIZE_MIN_BYTES && size_bytes <= PTRDIFF_MAX &&
         (moved = resize(caller, block, old, request.size_bytes)))
         return moved;
     if (caller->cache)

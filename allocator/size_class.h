@@ -28,6 +28,10 @@ enum {
 extern const uint32_t bin_sizes[BIN_COUNT];
 extern const uint8_t bins_by_size[FIT_MAX_BYTES / MIN_ALIGNMENT + 1];
 
+/* For each power of two up to SLAB_MAX_BYTES, a bit for each slab bin that it divides, and for FIRST_FIT_BIN.
+ */
+extern const uint32_t aligned_bins[11];
+
 INLINE size_t bin_bytes(unsigned bin) {
     return bin_sizes[bin];
 }
@@ -58,9 +62,7 @@ INLINE unsigned bin_for_aligned(size_t size_bytes, size_t alignment) {
     size_t rounded_bytes = round_up(max_size(size_bytes, 1), alignment);
     if (alignment <= FIT_GRANULE_BYTES ? rounded_bytes <= FIT_MAX_BYTES : rounded_bytes <= SLAB_MAX_BYTES) {
         unsigned bin = bin_for(rounded_bytes);
-        while (bin_bytes(bin) & (alignment - 1))
-            bin++;
-        return bin;
+        return bin + lowest_bit(aligned_bins[lowest_bit(alignment)] >> min_size(bin, FIRST_FIT_BIN));
     }
     return alignment <= PAGE_BYTES ? bin_for_pages(pages_for(rounded_bytes)) : BIN_RUN;
 }

@@ -9,6 +9,7 @@ enum {
     LANE_CHUNK_PAGES = 64,
     /* Fewer spare pages or sparse slabs than this are not worth another tier's trouble. */
     WORTH_SHARING_PAGES = 64,
+    PLENTY_PAGES = 2048,
     /* A zone is growing once a mebibyte more has been fresh than reused. */
     GROWING_STREAK = 256,
     MAX_STREAK = 4 * GROWING_STREAK,
@@ -61,10 +62,13 @@ static void note_reuse(struct zone *zone, size_t size_bytes) {
     set_streak(zone, excess(zone->fresh_streak, size_bytes / PAGE_BYTES));
 }
 
-static void note_taken(struct zone *zone, struct pages pages, const struct page_history *history) {
+static void note_taken(struct zone *zone, struct pages pages, const struct page_history *history)
+    REQUIRES(zone->lock) {
     size_t reused_count = extent_count(history->written), fresh_count = pages_count(pages) - reused_count;
     size_t refault_count = min_size(fresh_count, zone->allowance.purged_page_count);
     zone->allowance.purged_page_count -= refault_count;
+    if (zone_retained_pages(zone) > PLENTY_PAGES + pages_count(pages))
+        zone->allowance.slack_page_count += refault_count;
     zone->allowance.earned_bytes += 2 * refault_count * PAGE_BYTES;
     set_streak(zone, zone->fresh_streak + fresh_count);
     note_reuse(zone, reused_count * PAGE_BYTES);
@@ -88,7 +92,7 @@ static struct pages take_resident(struct zone *zone, struct page_request request
 }
 
 /* Lets the slab or fit tier give at least one block of `bin`. */
-static bool supply_tier(struct zone *zone, unsigned bin, unsigned lane) {
+static bool supply_tier(struct zone *zone, unsigned bin, unsigned lane) REQUIRES(zone->lock) {
     enum tier tier = tier_of(bin);
     size_t min_count = pages_for(bin_bytes(bin));
     struct page_request request = {min_count, min_count - 1 + (lane ? LANE_CHUNK_PAGES : CHUNK_PAGES), 1};
@@ -211,7 +215,8 @@ size_t zone_give_blocks(struct zone *zone, unsigned bin, void *const *blocks, si
     return given;
 }
 
-static bool resize_run(struct zone *zone, void *run, unsigned old_bin, unsigned new_bin, size_t page_count) {
+static bool resize_run(struct zone *zone, void *run, unsigned old_bin, unsigned new_bin, size_t page_count)
+    REQUIRES(zone->lock) {
     struct pages old = pages_of_run(zone, run), added = {old.arena, old.end, old.first + page_count};
     struct page_history history;
     if (added.end < old.end)

@@ -15,10 +15,12 @@
 /* What a zone has earned the right to keep resident while unused. purge.c spends and decays it. */
 struct allowance {
     size_t earned_bytes;
-    size_t purged_page_count;    /* Lately; faulting these in again is what earns most. */
-    size_t low_water_page_count; /* The least that was retained since the last tick. */
-    size_t stuck_page_count;     /* What the last purge could not get rid of. */
-    size_t purging_page_count;   /* Out of the buddy just now, to be purged. */
+    size_t purged_page_count;     /* Lately; faulting these in again is what earns most. */
+    size_t low_water_page_count;  /* The least that was retained since the last tick. */
+    size_t slack_page_count;      /* Faulted in again while plenty was retained, but in the wrong shapes. */
+    size_t high_water_page_count; /* In use, as far as the slack has not yet paid for the fall since. */
+    size_t stuck_page_count;      /* What the last purge could not get rid of. */
+    size_t purging_page_count;    /* Out of the buddy just now, to be purged. */
 };
 
 struct zone {

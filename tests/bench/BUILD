@@ -50,3 +50,8 @@ cc_binary(
     srcs = ["containers.cc"],
     copts = ["-std=c++17"],
 )
+
+exports_files(
+    ["common.h"],
+    visibility = ["//tests:__subpackages__"],
+)
