@@ -88,9 +88,9 @@ TEST(a_budget_is_earned_by_costly_misses_and_lost_when_they_stop) {
     for (int round = 0; round < 100; round++)
         release_chain(&caller, allocate_chain(&caller, 16 * KIB, 4 * CACHE_BASE_BUDGET_BYTES));
     CU_ASSERT(cache->budget_bytes > CACHE_BASE_BUDGET_BYTES && !cache_budget_is_stale(cache, fake.now_ns));
-    CU_ASSERT(instance.caches.granted_bytes == cache->budget_bytes - CACHE_BASE_BUDGET_BYTES);
+    CU_ASSERT(instance.heap.granted_bytes == cache->budget_bytes - CACHE_BASE_BUDGET_BYTES);
     cache_review_budget(cache, pass_time(10 * SECOND_NS));
-    CU_ASSERT(cache->budget_bytes == CACHE_BASE_BUDGET_BYTES && instance.caches.granted_bytes == 0);
+    CU_ASSERT(cache->budget_bytes == CACHE_BASE_BUDGET_BYTES && instance.heap.granted_bytes == 0);
 }
 
 TEST(survivors_from_a_site_of_their_own_pin_few_pages) {
