@@ -52,3 +52,34 @@ INLINE free_list free_list_pop(void *top, uint64_t secret) {
     *(struct free_block *)top = (struct free_block){0, 0};
     return rest;
 }
+
+/* The same list in one word a block, for pools, whose blocks may have only 8 bytes. The list is its top
+ * block. The keyed link has 48 bits, so the other 16 are the tag. It is also multiplied by an odd number, so
+ * that a write to a part of it leads far from any block, where whoever pops must notice. */
+
+#define SHORT_LINK_MASK (((uint64_t)1 << 48) - 1)
+#define SHORT_LINK_FACTOR UINT64_C(0x9e3779b97f4b)
+#define SHORT_LINK_INVERSE UINT64_C(0x393dee219263)
+_Static_assert((SHORT_LINK_FACTOR * SHORT_LINK_INVERSE & SHORT_LINK_MASK) == 1, "they undo each other");
+
+struct __attribute__((may_alias)) short_block {
+    uint64_t word;
+};
+
+INLINE void short_block_set_link(void *block, const void *next, uint64_t secret) {
+    ((struct short_block *)block)->word =
+        ((uintptr_t)next * SHORT_LINK_FACTOR & SHORT_LINK_MASK) ^ free_block_key(block, secret);
+}
+
+INLINE bool short_block_is_tagged(const void *block, uint64_t secret) {
+    return (((const struct short_block *)block)->word ^ free_block_key(block, secret)) <= SHORT_LINK_MASK;
+}
+
+INLINE void *short_block_link(const void *block, uint64_t secret) {
+    uint64_t link = ((const struct short_block *)block)->word ^ free_block_key(block, secret);
+    return (void *)(link * SHORT_LINK_INVERSE & SHORT_LINK_MASK);
+}
+
+INLINE void short_block_erase(void *block) {
+    ((struct short_block *)block)->word = 0;
+}

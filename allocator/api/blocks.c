@@ -25,7 +25,7 @@ static void *alloc_from_debugger(struct request request) {
 static void *alloc_from_process(const char *call, const void *site, struct request request) {
     if (debugger_is_present())
         return alloc_from_debugger(request);
-    if (!request.is_exact)
+    if (!request.is_exact && !request.is_optional)
         return request.zeroed ? call_calloc(request.size_bytes, site)
                               : call_alloc(request.size_bytes, site, call, request.alignment);
     struct caller caller = process_caller(call, site);
