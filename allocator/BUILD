@@ -231,6 +231,7 @@ bh_library(
     visibility = ["//visibility:public"],
     deps = [
         "//allocator/api",
+        "//allocator/observe/interface",
         "//allocator/process:calls",
         "//allocator/process:report",
     ],

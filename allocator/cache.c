@@ -11,9 +11,13 @@ enum {
 
 /* A list may always hold this much, and refills grow to this much. Both keep an idle thread cheap. */
 #define LIST_FLOOR_BYTES (8 * KIB)
-#define REFILL_MAX_BYTES (16 * KIB)
+#define BATCH_MAX_BYTES (16 * KIB)
+/* Long stretches of one size let the processor prefetch for a program that walks what it has built. */
+#define SLAB_REFILL_MAX_BYTES (64 * KIB)
+#define STOCK_PAGES ((size_t)4)
 #define LIST_MAX_BYTES (4 * MIB)
 #define SLAB_LIST_MAX_BYTES (256 * KIB)
+#define NEARBY_BYTES (64 * KIB)
 #define HANDOFF_BYTES (64 * KIB)
 /* A thread gets lanes only after it has fetched this much, so that hundreds of small threads share pages. */
 #define LANE_MIN_REFILLED_BYTES (256 * KIB)
@@ -175,7 +179,8 @@ static unsigned choose_lane(struct cache *cache, const void *site) {
 
 /* Batches start small and double with each refill. */
 static size_t next_batch_count(struct cache *cache, unsigned bin) {
-    size_t max_count = blocks_in(REFILL_MAX_BYTES, bin, BATCH_MAX_COUNT);
+    size_t max_count =
+        blocks_in(bin < FIRST_FIT_BIN ? SLAB_REFILL_MAX_BYTES : BATCH_MAX_BYTES, bin, LIMIT_MAX_COUNT / 2);
     size_t count = blocks_in(SLAB_MAX_BYTES / 2, bin, BATCH_MAX_COUNT) << cache->batch_shifts[bin];
     cache->batch_shifts[bin] += count < max_count;
     return min_size(count, max_count);
@@ -188,20 +193,42 @@ static void *pop_checked(struct cache *cache, _Atomic free_list *list, unsigned 
     return top;
 }
 
+/* In these two, linking is what first touches the blocks, so page faults are taken outside the zone's lock.
+ */
+static free_list fetch_blocks(struct cache *cache, unsigned bin, unsigned lane, size_t wanted_count) {
+    void *blocks[BATCH_MAX_COUNT];
+    free_list list = FREE_LIST_EMPTY;
+    uint64_t secret = cache->secret;
+    for (size_t count = heap_take_blocks(cache->caches->heap, &cache->home, bin, lane, blocks, wanted_count);
+         count--;)
+        list = free_list_push(list, blocks[count], secret);
+    return list;
+}
+
+static free_list fetch_slabs(struct cache *cache, unsigned bin, unsigned lane, size_t max_count) {
+    struct pages run = heap_take_slabs(cache->caches->heap, &cache->home, bin, lane, max_count);
+    size_t block_bytes = bin_bytes(bin), slab_bytes = slots_per_slab(bin) * block_bytes;
+    free_list list = FREE_LIST_EMPTY;
+    uint64_t secret = cache->secret;
+    while (run.end-- > run.first)
+        for (char *first = page_address(run.arena, run.end), *block = first + slab_bytes; block > first;)
+            list = free_list_push(list, block -= block_bytes, secret);
+    return list;
+}
+
 static void *refill(struct cache *cache, _Atomic free_list *list, unsigned bin, unsigned lane,
                     size_t wanted_count) {
-    void *blocks[BATCH_MAX_COUNT];
-    size_t count = heap_take_blocks(cache->caches->heap, &cache->home, bin, lane, blocks, wanted_count);
-    if (!count)
+    size_t slab_count = bin < FIRST_FIT_BIN ? (uint32_t)wanted_count / (uint32_t)slots_per_slab(bin) : 0;
+    free_list fetched = slab_count > 1 ? fetch_slabs(cache, bin, lane, slab_count) : FREE_LIST_EMPTY;
+    if (!fetched)
+        fetched = fetch_blocks(cache, bin, lane,
+                               min_size(wanted_count, blocks_in(BATCH_MAX_BYTES, bin, BATCH_MAX_COUNT)));
+    if (!fetched)
         return NULL;
-    /* Linking is what first touches the blocks, so page faults are taken outside the zone's lock. */
-    free_list rest = FREE_LIST_EMPTY;
-    for (size_t i = count; --i;)
-        rest = free_list_push(rest, blocks[i], cache->secret);
-    POKE(*list, rest);
-    cache->refilled_bytes += count * bin_bytes(bin);
-    earn_limit(cache, bin, count);
-    return blocks[0];
+    cache->refilled_bytes += free_list_count(fetched) * bin_bytes(bin);
+    earn_limit(cache, bin, free_list_count(fetched));
+    POKE(*list, fetched);
+    return pop_checked(cache, list, bin);
 }
 
 void *cache_alloc(struct cache *cache, unsigned bin, const void *site) {
@@ -215,10 +242,8 @@ void *cache_alloc(struct cache *cache, unsigned bin, const void *site) {
         cache->has_stock = true;
         list = &cache->stocks[lane][bin];
         /* Whole slabs, or the same number of bytes. */
-        size_t wanted_count =
-            blocks_in(PAGE_BYTES, bin, BATCH_MAX_COUNT) * (REFILL_MAX_BYTES / PAGE_BYTES / 2);
-        return PEEK(*list) ? pop_checked(cache, list, bin)
-                           : refill(cache, list, bin, lane, min_size(wanted_count, BATCH_MAX_COUNT));
+        size_t wanted_count = blocks_in(PAGE_BYTES, bin, BATCH_MAX_COUNT) * STOCK_PAGES;
+        return PEEK(*list) ? pop_checked(cache, list, bin) : refill(cache, list, bin, lane, wanted_count);
     }
     if (!lane)
         empty_stocks(cache);
@@ -248,8 +273,13 @@ static void make_room(struct cache *cache, unsigned bin) {
     size_t flush_count =
         min_size(count, excess(count, cache->limits[bin]) +
                             min_size(is_streaming ? limit : limit - limit / 2, FLUSH_MAX_COUNT));
-    note_flushed(cache, bin, flush_count);
-    POKE(cache->lists[bin], give_back(cache->caches, list, bin, flush_count, cache->call));
+    free_list rest = give_back(cache->caches, list, bin, flush_count, cache->call);
+    if (is_streaming &&
+        (uintptr_t)free_list_top(list) - (uintptr_t)free_list_top(rest) + NEARBY_BYTES < 2 * NEARBY_BYTES)
+        rest = give_back(cache->caches, rest, bin, min_size(free_list_count(rest), BATCH_MAX_COUNT),
+                         cache->call);
+    note_flushed(cache, bin, count - free_list_count(rest));
+    POKE(cache->lists[bin], rest);
     if (flushed_count / 16 > limit) {
         empty_stocks(cache);
         cache->refilled_bytes = 0;

@@ -154,6 +154,14 @@ size_t heap_take_blocks(struct heap *heap, struct zone **home, unsigned bin, uns
     return 0;
 }
 
+struct pages heap_take_slabs(struct heap *heap, struct zone **home, unsigned bin, unsigned lane,
+                             size_t max_count) UNCHECKED_LOCKING {
+    struct zone *zone = lock_home(heap, home);
+    struct pages run = zone_take_slabs(zone, bin, lane, max_count);
+    zone_unlock(zone);
+    return run;
+}
+
 void *heap_take_run(struct heap *heap, struct zone **home, struct run_request request,
                     struct extent *written) UNCHECKED_LOCKING {
     size_t tried_count = 0;

@@ -50,6 +50,9 @@ INLINE size_t heap_zone_count(const struct heap *heap) {
 /* `home` is the zone that the caller takes from. It starts as zones[0], and these calls may change it. */
 size_t heap_take_blocks(struct heap *heap, struct zone **home, unsigned bin, unsigned lane, void **blocks,
                         size_t wanted_count);
+/* A quicker way to many small blocks, which may well give none. See slabs_take_whole(). */
+struct pages heap_take_slabs(struct heap *heap, struct zone **home, unsigned bin, unsigned lane,
+                             size_t max_count);
 void *heap_take_run(struct heap *heap, struct zone **home, struct run_request request,
                     struct extent *written);
 /* Moves a caller whose zone is growing to one that has gone quiet with memory to spare. */

@@ -8,7 +8,7 @@ enum { SLAB_KEY_EMPTY = 31, SLAB_KEY_SPARSE = 32, SLOTS_PER_PAGE_MAX = PAGE_BYTE
 void slabs_init(struct slabs *slabs, struct buddy *buddy) {
     slabs->buddy = buddy;
     for (unsigned bin = FIRST_SLAB_BIN; bin < FIRST_FIT_BIN; bin++) {
-        size_t slot_count = PAGE_BYTES / bin_bytes(bin);
+        size_t slot_count = slots_per_slab(bin);
         for (size_t slot = 0; slot < slot_count; slot++)
             bitmap_set(slabs->slot_starts[bin], slot * bin_bytes(bin) / MIN_ALIGNMENT);
         slabs->sparse_limits[bin] = (uint8_t)min_size(LODGERS_PER_PAGE, slot_count / 4);
@@ -93,18 +93,35 @@ static struct pages first_with_key(const struct slabs *slabs, unsigned key) {
     return (struct pages){arena, page, page + 1};
 }
 
+/* Unlists the adjacent empty slabs from `first` on, up to `max_count`. */
+static struct pages unlist_empty(struct slabs *slabs, struct arena *arena, size_t first, size_t max_count) {
+    size_t end = first, limit = first + min_size(max_count, arena->end_page - first);
+    for (; end < limit && arena->slabs.keys[end] == SLAB_KEY_EMPTY; end++)
+        set_key(slabs, arena, end, KEY_NONE);
+    return (struct pages){arena, first, end};
+}
+
+/* Empty slabs, or else pages of the lane's reserve. */
+static struct pages take_empty(struct slabs *slabs, unsigned lane, size_t max_count) {
+    if (slabs->empty_count) {
+        struct pages lowest = first_with_key(slabs, SLAB_KEY_EMPTY);
+        return unlist_empty(slabs, lowest.arena, lowest.first, max_count);
+    }
+    struct pages run = slabs->reserves[lane];
+    run.end = slabs->reserves[lane].first += min_size(pages_count(run), max_count);
+    return run;
+}
+
+static uint64_t own_keys(const struct slabs *slabs, unsigned bin) {
+    return slabs->buddy->group.by_slab.keys & (bit_of(bin) | bit_of(SLAB_KEY_SPARSE + bin));
+}
+
 /* Fuller slabs first and low addresses next, so that the others drain. */
 static struct pages choose_page(struct slabs *slabs, unsigned bin, unsigned lane) {
-    uint64_t keys = slabs->buddy->group.by_slab.keys;
-    uint64_t own_keys = keys & (bit_of(bin) | bit_of(SLAB_KEY_SPARSE + bin));
-    if (own_keys)
-        return first_with_key(slabs, lowest_bit(own_keys));
-    struct pages *reserve = &slabs->reserves[lane], chosen = *reserve;
-    if (keys & bit_of(SLAB_KEY_EMPTY))
-        chosen = first_with_key(slabs, SLAB_KEY_EMPTY);
-    else if (pages_count(*reserve))
-        reserve->first++;
-    else
+    if (own_keys(slabs, bin))
+        return first_with_key(slabs, lowest_bit(own_keys(slabs, bin)));
+    struct pages chosen = take_empty(slabs, lane, 1);
+    if (!pages_count(chosen))
         return (struct pages){0};
     set_bin(slabs, chosen.arena, chosen.first, bin);
     return chosen;
@@ -112,10 +129,23 @@ static struct pages choose_page(struct slabs *slabs, unsigned bin, unsigned lane
 
 size_t slabs_take(struct slabs *slabs, unsigned bin, unsigned lane, void **blocks, size_t wanted_count) {
     /* A lane takes whole slabs, because any lane may finish one that is part full. */
-    size_t count = 0, enough_count = excess(wanted_count, lane ? PAGE_BYTES / bin_bytes(bin) : 1);
+    size_t count = 0, enough_count = excess(wanted_count, lane ? slots_per_slab(bin) : 1);
     for (struct pages page; count <= enough_count && (page = choose_page(slabs, bin, lane)).arena;)
         count += take_from_page(slabs, page.arena, page.first, bin, blocks + count, wanted_count - count);
     return count;
+}
+
+struct pages slabs_take_whole(struct slabs *slabs, unsigned bin, unsigned lane, size_t max_count) {
+    if (own_keys(slabs, bin))
+        return (struct pages){0};
+    struct pages run = take_empty(slabs, lane, max_count);
+    for (size_t page = run.first; page < run.end; page++) {
+        set_bin(slabs, run.arena, page, bin);
+        for (size_t cell = 0; cell < CELLS_PER_PAGE; cell++)
+            POKE(starts_of(run.arena, page)[cell], slabs->slot_starts[bin][cell]);
+        run.arena->descriptors[page].slab.out_count = (uint16_t)slots_per_slab(bin);
+    }
+    return run;
 }
 
 void slabs_supply(struct slabs *slabs, unsigned lane, struct pages pages) {
@@ -216,11 +246,9 @@ bool slabs_release_empty(struct slabs *slabs) {
     struct pages run = first_with_key(slabs, SLAB_KEY_EMPTY);
     struct arena *arena = run.arena;
     for (; run.first != NOT_FOUND; run.first = index_next(&arena->slabs, SLAB_KEY_EMPTY, run.end)) {
-        for (run.end = run.first; run.end < arena->end_page && arena->slabs.keys[run.end] == SLAB_KEY_EMPTY;
-             run.end++) {
-            set_key(slabs, arena, run.end, KEY_NONE);
-            set_bin(slabs, arena, run.end, BIN_NONE);
-        }
+        run = unlist_empty(slabs, arena, run.first, SIZE_MAX);
+        for (size_t page = run.first; page < run.end; page++)
+            set_bin(slabs, arena, page, BIN_NONE);
         buddy_give(slabs->buddy, run, PAGES_WRITTEN);
     }
     return true;

@@ -24,10 +24,17 @@ struct slabs {
     uint8_t sparse_limits[FIRST_FIT_BIN]; /* The most blocks that a sparse slab has. */
 };
 
+INLINE size_t slots_per_slab(unsigned bin) {
+    return (uint32_t)PAGE_BYTES / bin_sizes[bin];
+}
+
 void slabs_init(struct slabs *slabs, struct buddy *buddy);
 
 /* Takes up to `wanted_count` slots, 1 or more, in address order within each slab. 0 means it needs pages. */
 size_t slabs_take(struct slabs *slabs, unsigned bin, unsigned lane, void **blocks, size_t wanted_count);
+/* Takes every slot of up to `max_count` adjacent slabs, if the bin has no part-full one and there are pages.
+ */
+struct pages slabs_take_whole(struct slabs *slabs, unsigned bin, unsigned lane, size_t max_count);
 /* Fills a lane's reserve, which must be empty. */
 void slabs_supply(struct slabs *slabs, unsigned lane, struct pages pages);
 /* Changes a sparse slab of another bin to this one, with at least one slot free. False if none will do. */

@@ -140,6 +140,14 @@ size_t zone_take_blocks(struct zone *zone, unsigned bin, unsigned lane, void **b
     return count;
 }
 
+struct pages zone_take_slabs(struct zone *zone, unsigned bin, unsigned lane, size_t max_count) {
+    size_t empty_count = zone->slabs.empty_count;
+    struct pages run = slabs_take_whole(&zone->slabs, bin, lane, max_count);
+    note_reuse(zone, (empty_count - zone->slabs.empty_count) * PAGE_BYTES);
+    zone->out_counts[bin] += pages_count(run) * slots_per_slab(bin);
+    return run;
+}
+
 static void count_run(struct zone *zone, unsigned bin, size_t page_count, ptrdiff_t sign) {
     if (bin == BIN_NONE)
         zone->internal_page_count += (size_t)sign * page_count;

@@ -69,6 +69,9 @@ INLINE void zone_unlock(struct zone *zone) RELEASES(zone->lock) {
 /* Takes up to `wanted_count` blocks of any bin but BIN_RUN. 0 means that memory is short. */
 size_t zone_take_blocks(struct zone *zone, unsigned bin, unsigned lane, void **blocks, size_t wanted_count)
     REQUIRES(zone->lock);
+/* See slabs_take_whole(). */
+struct pages zone_take_slabs(struct zone *zone, unsigned bin, unsigned lane, size_t max_count)
+    REQUIRES(zone->lock);
 /* Gives back this zone's blocks, all of one bin. Returns how many: it stops at one that is not out. */
 size_t zone_give_blocks(struct zone *zone, unsigned bin, void *const *blocks, size_t count)
     REQUIRES(zone->lock);
