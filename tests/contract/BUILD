@@ -99,3 +99,21 @@ linked_test(
         ":static_library",
     ],
 )
+
+genrule(
+    name = "static_musl_program",
+    srcs = [topic + ".c" for topic in PORTABLE] + [
+        "//allocator/dist:libbuddyheap.a",
+        "//tests/contract/harness:scenario_sources",
+    ],
+    outs = ["static_musl"],
+    cmd = "musl-gcc -static -std=gnu11 -D_GNU_SOURCE -fno-builtin -I. -o $@ " +
+          "$$(printf '%s\\n' $(SRCS) | grep '\\.c$$') $(location //allocator/dist:libbuddyheap.a)",
+    tags = ["native_only"],
+)
+
+scenario_test(
+    name = "static_musl_test",
+    program = ":static_musl",
+    tags = ["native_only"],
+)

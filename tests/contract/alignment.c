@@ -1,5 +1,4 @@
 /* aligned_alloc, posix_memalign, memalign and valloc. */
-#include <malloc.h>
 #include <unistd.h>
 
 #include "tests/contract/harness/blocks.h"

@@ -1,5 +1,4 @@
 /* malloc, calloc, realloc and free: results, sizes and failures. */
-#include <malloc.h>
 #include <string.h>
 
 #include "tests/contract/harness/blocks.h"

@@ -1,5 +1,4 @@
 /* The calls that glibc adds to the standard ones. */
-#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>

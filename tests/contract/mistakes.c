@@ -1,5 +1,4 @@
 /* Each mistake ends in abort(), after one line that names it, the call and the address. */
-#include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
 

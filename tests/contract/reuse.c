@@ -1,6 +1,5 @@
 /* Memory is used again, whichever thread freed it, and growing a block does not multiply it. */
 #include <limits.h>
-#include <malloc.h>
 #include <semaphore.h>
 #include <sys/mman.h>
 

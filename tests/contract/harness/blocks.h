@@ -1,6 +1,7 @@
 /* Allocating, filling and checking blocks. Each function ends the scenario if it fails. */
 #pragma once
 
+#include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -9,8 +10,9 @@
 /* C23 has these and older C libraries do not; weak, so that a program links before it is preloaded. */
 __attribute__((weak)) void free_sized(void *block, size_t size_bytes);
 __attribute__((weak)) void free_aligned_sized(void *block, size_t alignment_bytes, size_t size_bytes);
-/* musl's headers lack this one. */
+#ifndef __GLIBC__
 int malloc_trim(size_t pad_bytes);
+#endif
 
 void *allocate(struct shape shape);
 void *allocate_bytes(size_t size_bytes);
