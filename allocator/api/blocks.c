@@ -110,8 +110,14 @@ INLINE void free_any(struct bh_heap *heap, void *block, const char *call) {
         blocks_free(heap, block, call);
 }
 
+static NOINLINE void *malloc_unlisted(struct bh_heap *heap, size_t size_bytes, const void *site) {
+    return alloc_plain(heap, size_bytes, "bh_heap_malloc", site);
+}
+
 HOT void *bh_heap_malloc(bh_heap *heap, size_t size_bytes) {
-    return alloc_plain(heap, size_bytes, "bh_heap_malloc", SITE);
+    struct cache *cache = fast_cache_of(heap);
+    void *block = LIKELY(cache) ? cache_try_alloc_listed(cache, size_bytes) : NULL;
+    return LIKELY(block) ? block : malloc_unlisted(heap, size_bytes, SITE);
 }
 
 HOT void bh_heap_free(bh_heap *heap, void *block) {
@@ -215,7 +221,7 @@ INLINE size_t try_alloc_many(struct cache *cache, size_t size_bytes, void **bloc
                              const void *site) {
     size_t done = 0;
     cache_mark_busy(cache);
-    if (size_bytes < atomic_load_explicit(&cache->size_gate, memory_order_acquire))
+    if (size_bytes < ACQUIRE(size_t, cache->size_gate))
         for (size_t bin = bin_for(size_bytes); done < count && (blocks[done] = cache_pop(cache, bin, site));)
             done++;
     cache_leave(cache);

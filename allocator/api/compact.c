@@ -35,8 +35,10 @@ static size_t unused_granules(const struct arena *arena, size_t first_page, size
 /* Whether a hole shares a page with the block, and over a quarter of its window is unused. One with nothing
  * unused before it is packed already, as those of the last window are. */
 static bool fit_block_is_stranded(const struct arena *arena, size_t offset, unsigned bin) {
-    size_t page = offset / PAGE_BYTES, window = round_down(page, WINDOW_PAGES);
-    size_t end_page = min_size(window + WINDOW_PAGES, arena->end_page);
+    /* Windows are aligned by address, which an arena in a caller's memory is not. */
+    size_t page = offset / PAGE_BYTES,
+           place = (uintptr_t)page_address(arena, page) / PAGE_BYTES % WINDOW_PAGES;
+    size_t window = excess(page, place), end_page = min_size(page + WINDOW_PAGES - place, arena->end_page);
     return unused_granules(arena, page, pages_for(offset + bin_bytes(bin)) * GRANULES_PER_PAGE) &&
            unused_granules(arena, window, offset / FIT_GRANULE_BYTES) &&
            unused_granules(arena, window, end_page * GRANULES_PER_PAGE) > WINDOW_GRANULES / 4;

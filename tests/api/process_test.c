@@ -58,7 +58,8 @@ static void *churn_until_stopped(void *unused) {
 }
 
 static void *flush_until_stopped(void *unused) {
-    while (!must_stop)
+    /* The pause lets fork have the lock that this takes. */
+    for (; !must_stop; usleep(100))
         (void)fflush(NULL);
     return unused;
 }
