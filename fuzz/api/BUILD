@@ -1,7 +1,18 @@
 # Targets for the interfaces beyond the malloc family.
-load("//fuzz:defs.bzl", "fuzz_package_targets")
+load("//fuzz:defs.bzl", "fuzz_package_targets", "fuzz_target")
 
 package(default_visibility = ["//fuzz:__subpackages__"])
+
+fuzz_target(
+    name = "heaps",
+    srcs = ["heaps.c"],
+    test_runs = 300,
+    deps = [
+        "//allocator/api",
+        "//fuzz:fake_os",
+        "//fuzz/harness:model",
+    ],
+)
 
 # This stays last: it gathers the targets above.
 fuzz_package_targets(name = "fuzz_targets")
