@@ -232,6 +232,7 @@ bh_library(
     deps = [
         "//allocator/api",
         "//allocator/observe/interface",
+        "//allocator/pools",
         "//allocator/process:calls",
         "//allocator/process:report",
     ],

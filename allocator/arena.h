@@ -100,7 +100,7 @@ void arena_purge_tables(struct arena *arena, struct os *os, struct extent free_r
 
 #define FOR_EACH_ARENA(group, arena_)                                                                        \
     for (size_t number_ = 0; number_ < (group)->end_number; number_++)                                       \
-        for (struct arena *arena_ = (group)->arenas[number_]; arena_; (arena_) = NULL)
+        for (struct arena * (arena_) = (group)->arenas[number_]; arena_; (arena_) = NULL)
 
 INLINE size_t pages_count(struct pages pages) {
     return pages.end - pages.first;

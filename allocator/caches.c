@@ -66,7 +66,8 @@ static bool reap_if_dead(struct caches *caches, struct cache *cache) REQUIRES(ca
 }
 
 #define FOR_EACH_CACHE(first, cache_)                                                                        \
-    for (struct cache *cache_ = (first), *next_; (cache_) && (next_ = (cache_)->next, true); (cache_) = next_)
+    for (struct cache * (cache_) = (first), *next_; (cache_) && (next_ = (cache_)->next, true);              \
+         (cache_) = next_)
 
 static struct cache *create(struct caches *caches) REQUIRES(caches->lock) {
     /* Each time that the count has doubled, so that the search costs a new thread one system call or two. */
