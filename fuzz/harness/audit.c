@@ -110,7 +110,7 @@ void audit_empty(void) {
         return;
     struct usage usage = read_usage();
     CHECK_EQUAL("leak", usage.hole_bytes + usage.cached_bytes, 0);
-    CHECK_EQUAL("leak", PEEK(subject.instance.caches.granted_bytes), 0);
+    CHECK_EQUAL("leak", PEEK(subject.instance.heap.granted_bytes), 0);
     if (!subject.memory_bytes) {
         CHECK_EQUAL("leak", usage.footprint_bytes, 0);
         CHECK_EQUAL("leak", subject.fake.mappings.count, heap_zone_count(&subject.instance.heap));

@@ -7,6 +7,7 @@
 #include "fuzz/harness/report.h"
 
 enum {
+    CALL_BUDGET = 8192,
     MIN_ALIGNMENT_BYTES = 16,
     WASTE_BOUND_FROM_BYTES = 64 * 1024,
     UNTOUCHED_ERRNO = EDOM, /* no allocator has a reason to set this */
@@ -59,6 +60,7 @@ void model_init(struct model *model, const struct model_allocator *allocator) {
     model->live.total_bytes = 0;
     model->requested_bytes = 0;
     model->call_count = 0;
+    model->call_budget = CALL_BUDGET;
     memset(model->empty_cells, 0xff, sizeof model->empty_cells);
     memset(model->live_cells, 0, sizeof model->live_cells);
     fuzz_begin("setup");

@@ -83,12 +83,17 @@ struct model {
     struct live_set live;
     size_t requested_bytes; /* the sum of the live blocks' size_bytes */
     unsigned call_count;
+    unsigned call_budget; /* past it bulk operations do nothing, which keeps every input quick */
     uint64_t empty_cells[MODEL_CELLS / 64];
     uint64_t live_cells[MODEL_CELLS / 64];
     struct model_block cells[MODEL_CELLS]; /* the trace calls cell 7 "p7" */
 };
 
 void model_init(struct model *model, const struct model_allocator *allocator);
+
+static inline bool model_is_within_budget(const struct model *model) {
+    return model->call_count < model->call_budget;
+}
 
 /* The first such cell at or after `from`, wrapping around, or MODEL_NO_CELL. */
 size_t model_empty_cell(const struct model *model, size_t from);

@@ -2,9 +2,6 @@
 
 #include "fuzz/harness/report.h"
 
-/* Past this many calls an input's bulk operations do nothing, which keeps every input quick. */
-enum { BULK_CALL_BUDGET = 8192 };
-
 /* A slot names a place, not a block: an operation takes the nearest cell that suits it. So it
  * always acts, and dropping one operation seldom changes what the others act on. */
 static size_t place(const struct fuzz_op *op) {
@@ -18,10 +15,6 @@ static size_t size_of(const struct model *model, const struct fuzz_op *op) {
 static size_t alignment_of(const struct model *model, const struct fuzz_op *op) {
     unsigned choices = (unsigned)__builtin_ctzll(model->allocator.max_alignment_bytes) + 1;
     return (size_t)1 << (op->variant % choices);
-}
-
-static bool within_budget(const struct model *model) {
-    return model->call_count < BULK_CALL_BUDGET;
 }
 
 static bool allocate(struct model *model, const struct fuzz_op *op, struct model_request request) {
@@ -94,10 +87,19 @@ static void run_free(void *model, const struct fuzz_op *op) {
 static void run_malloc_many(void *model, const struct fuzz_op *op) {
     struct model_request request = {op->variant % 8 == 7 ? MODEL_CALLOC : MODEL_MALLOC, size_of(model, op),
                                     1};
-    for (size_t left = fuzz_count(op); left > 0 && within_budget(model); left--) {
+    for (size_t left = fuzz_count(op); left > 0 && model_is_within_budget(model); left--) {
         if (!allocate(model, op, request)) {
             break;
         }
+    }
+}
+
+/* Sizes in even steps, which meets the classes between the likely boundaries. */
+static void run_sweep(void *model, const struct fuzz_op *op) {
+    size_t step = (size_t)8 << (op->count / 32), size = size_of(model, op);
+    size_t alignment = (size_t)16 << (op->variant % 8);
+    for (size_t left = op->count % 32 + 1U; left > 0 && model_is_within_budget(model); left--, size += step) {
+        allocate(model, op, (struct model_request){MODEL_ALIGNED_ALLOC, size, alignment});
     }
 }
 
@@ -105,7 +107,7 @@ static void run_malloc_many(void *model, const struct fuzz_op *op) {
 static void run_free_many(void *model, const struct fuzz_op *op) {
     static const size_t strides[8] = {1, 1, 1, 1, 2, 2, 3, 7};
     size_t cell = place(op);
-    for (size_t left = fuzz_count(op); left > 0 && within_budget(model); left--) {
+    for (size_t left = fuzz_count(op); left > 0 && model_is_within_budget(model); left--) {
         cell = model_live_cell(model, cell);
         if (cell == MODEL_NO_CELL) {
             break;
@@ -158,12 +160,12 @@ static void run_trim(void *state, const struct fuzz_op *op) {
 
 static void run_check_all(void *model, const struct fuzz_op *op) {
     (void)op;
-    if (within_budget(model)) {
+    if (model_is_within_budget(model)) {
         model_check_all(model);
     }
 }
 
-/* Codes 184 to 191 are spare. */
+/* Codes 188 to 191 are spare. */
 static const struct fuzz_operation operations[] = {
     {"malloc", 40, run_malloc},
     {"free", 44, run_free},
@@ -178,6 +180,7 @@ static const struct fuzz_operation operations[] = {
     {"odd-alignment", 2, run_odd_alignment},
     {"trim", 4, run_trim},
     {"check-all", 2, run_check_all},
+    {"sweep", 4, run_sweep},
     {0},
 };
 

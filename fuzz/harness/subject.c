@@ -106,7 +106,12 @@ static void *call_realloc(void *unused, void *block, size_t size_bytes) {
         return NULL;
     }
     struct caller caller = begin_request("realloc", 0);
-    return or_enomem(request_realloc(&caller, block, size_bytes));
+    void *moved = NULL, *unfreed = NULL;
+    if (can_free_quickly(caller))
+        moved = request_try_realloc(caller.cache, block, size_bytes, caller.site, &unfreed);
+    if (unfreed)
+        request_free(&caller, unfreed);
+    return moved ? moved : or_enomem(request_realloc(&caller, block, size_bytes));
 }
 
 static size_t call_usable_size(void *unused, void *block) {

@@ -5,9 +5,6 @@
 #include "fuzz/harness/model_ops.h"
 #include "fuzz/harness/report.h"
 
-/* Past this many calls an input's patterns stop, which keeps every input quick. */
-enum { PATTERN_CALL_BUDGET = 12000 };
-
 #define REST_NS (3000 * MILLISECOND_NS)
 
 static struct instance *const instance = &subject.instance;
@@ -81,7 +78,7 @@ static void run_oom_handler(void *thread, const struct fuzz_op *op) {
 }
 
 static bool allocate(const struct fuzz_op *op, size_t size_bytes) {
-    return model->call_count < PATTERN_CALL_BUDGET &&
+    return model_is_within_budget(model) &&
            model_request(model, model_empty_cell(model, place(op)),
                          (struct model_request){MODEL_MALLOC, size_bytes, 0});
 }
@@ -231,7 +228,7 @@ static void *produce(void *thread) {
 
 static void *consume(void *thread) {
     const struct fuzz_op *op = &((struct subject_thread *)thread)->op;
-    for (size_t count = 0; count < fuzz_count(op) && model->call_count < PATTERN_CALL_BUDGET; count++)
+    for (size_t count = 0; count < fuzz_count(op) && model_is_within_budget(model); count++)
         free_nearest(op);
     return NULL;
 }

@@ -14,6 +14,9 @@ from processes import Command, output_of
 
 BATCH_INPUTS = 256
 
+# Linked for the sake of a neighbour, and replaced by the fake os.
+UNFUZZABLE = {"allocator/os_linux.c"}
+
 # A line, then the rest of the branch's place, with its way (true or false) last.
 Branch = tuple[int, ...]
 
@@ -85,7 +88,7 @@ def export(binary: Path, profile: Path, source_root: Path, scope: str) -> Covera
         elif kind == "DA":
             line, count = value.split(",")
             lines[int(line)] = int(count)
-    return {name: file for name, file in coverage.items() if name.startswith(scope)}
+    return {name: file for name, file in coverage.items() if name.startswith(scope) and name not in UNFUZZABLE}
 
 
 class Meter:

@@ -38,7 +38,7 @@ fuzz_target(
     name = "options",
     srcs = ["options.c"],
     dictionary = "options.dict",
-    max_input_bytes = 256,
+    max_input_bytes = 1024,
     text = True,
     deps = ["//allocator/process:options"],
 )

@@ -35,7 +35,9 @@ static bool parse(struct options *options, const char *text) {
 
 static bool are_alike(const struct options *a, const struct options *b) {
     return a->limit_bytes == b->limit_bytes && a->fit == b->fit && a->background == b->background &&
-           a->huge_pages == b->huge_pages && a->stats == b->stats;
+           a->huge_pages == b->huge_pages && a->stats == b->stats && a->profile == b->profile &&
+           a->profile_interval_bytes == b->profile_interval_bytes &&
+           strnlen(a->profile_prefix, OPTION_PATH_BYTES) == strlen(b->profile_prefix);
 }
 
 static void check_spellings(char *text) {
