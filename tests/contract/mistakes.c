@@ -262,7 +262,8 @@ SCENARIO(write_after_free_found_when_the_cache_overflows, CACHED_SHAPES) {
     write_after_free(shape, 0, 16);
     free_all(others, count);
     /* Which blocks an overflow sends away is not promised, so take back those that stayed. */
-    allocate_others(shape, others);
+    for (int round = 0; round < 50; round++)
+        allocate_others(shape, others);
 }
 
 SCENARIO(write_after_free_found_by_a_trim, CACHED_SHAPES) {

@@ -17,6 +17,8 @@
 #include "tests/support/test.h"
 
 enum { MAX_CASES = 2000, MAX_EXPECTED_TEXTS = 16 };
+/* Each may have a burst of 128 MiB resident. */
+enum { MAX_SIDE_BY_SIDE = 4 };
 
 struct scenario_case {
     struct test_case test;
@@ -102,7 +104,8 @@ static void run_current_case(void) {
     while (strcmp(self->test.name, CU_get_current_test()->pName) != 0)
         self++;
     start(self);
-    for (struct scenario_case *next = self; next < cases + case_count && next->sleepy; next++)
+    for (struct scenario_case *next = self;
+         next < cases + case_count && next < self + MAX_SIDE_BY_SIDE && next->sleepy; next++)
         start(next);
     pthread_join(self->waiter, NULL);
     if (did_as_announced(self->result)) {
