@@ -52,7 +52,8 @@ void *bh_pool_set_alloc_slowly(bh_pool_set *set, size_t size_bytes) {
         index += pool->classes[i].size_bytes < size_bytes;
     if (index == pool->class_count)
         index = NO_CLASS;
-    void *block = index == NO_CLASS ? NULL : bh_front_pop(bh_front_of(set), index);
+    struct bh_front *front = bh_front_of(set);
+    void *block = index == NO_CLASS ? NULL : bh_front_pop(front, bh_front_stack(front, index));
     return block ? block : pool_alloc(pool, index, size_bytes, "bh_pool_set_alloc");
 }
 

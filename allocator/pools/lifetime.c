@@ -15,6 +15,7 @@
 #define STACKED_MAX_BYTES (4 * MIB)
 
 enum {
+    CACHE_LINE_BYTES = 64,
     CHUNK_MIN_BLOCK_COUNT = 8,
     /* Of a heap's limit, the most that is one chunk, or the blocks on one stack of a shared pool. */
     HEAP_SHARE = 64,
@@ -31,13 +32,18 @@ static size_t alignment_of(const struct bh_pool_options *options) {
     return options->alignment ? max_size(options->alignment, STEP_BYTES) : MIN_ALIGNMENT;
 }
 
+/* Blocks a multiple of 1 KiB apart would all start in the same few sets of the processor's caches. */
+static size_t stride_of(const struct bh_pool_options *options) {
+    size_t alignment = alignment_of(options), stride_bytes = round_up(options->size_bytes, alignment);
+    return stride_bytes % KIB == 0 && alignment <= CACHE_LINE_BYTES ? stride_bytes + CACHE_LINE_BYTES
+                                                                    : stride_bytes;
+}
+
 static unsigned choose_chunk_shift(const struct bh_pool_options *options, size_t class_count,
                                    size_t heap_bytes) {
     size_t wanted_bytes = CHUNK_USUAL_BYTES;
     for (size_t index = 0; index < class_count; index++)
-        wanted_bytes =
-            max_size(wanted_bytes, CHUNK_MIN_BLOCK_COUNT *
-                                       round_up(options[index].size_bytes, alignment_of(&options[index])));
+        wanted_bytes = max_size(wanted_bytes, CHUNK_MIN_BLOCK_COUNT * stride_of(&options[index]));
     size_t most_bytes = max_size(min_size(CHUNK_MAX_BYTES, heap_bytes / HEAP_SHARE), PAGE_BYTES);
     return min_size(ceil_log2(wanted_bytes), floor_log2(most_bytes));
 }
@@ -58,7 +64,7 @@ static size_t choose_reserved_front_count(const struct pool *pool, const struct 
 static void init_class(struct pool *pool, size_t index, const struct bh_pool_options *options,
                        size_t front_count) {
     struct pool_class *size_class = &pool->classes[index];
-    size_t alignment = alignment_of(options), stride_bytes = round_up(options->size_bytes, alignment);
+    size_t alignment = alignment_of(options), stride_bytes = stride_of(options);
     *size_class = (struct pool_class){round_up(options->size_bytes, STEP_BYTES),
                                       stride_bytes,
                                       alignment,
@@ -69,7 +75,7 @@ static void init_class(struct pool *pool, size_t index, const struct bh_pool_opt
     /* With m = 2^64 / step + 1, the nth multiple of the step times m is n * (step * m), modulo 2^64. That is
      * at most the chunk's size, and any other offset that an address can have gives far more. */
     size_t step_bytes = pool->is_sgi ? STEP_BYTES : stride_bytes;
-    size_class->chunk_bytes = max_size(bit_of(pool->chunks.shift) / step_bytes, 1) * step_bytes;
+    size_class->chunk_bytes = max_size(bit_of(pool->store.ranges.shift) / step_bytes, 1) * step_bytes;
     size_class->multiplier = (uint64_t)(((unsigned __int128)1 << 64) / step_bytes) + 1;
     size_class->bound =
         ((size_class->chunk_bytes - stride_bytes) / step_bytes + 1) * (step_bytes * size_class->multiplier);
@@ -105,8 +111,7 @@ static bool could_be_reserved(struct bh_heap *heap, const struct bh_pool_options
                               size_t class_count) {
     unsigned __int128 total_bytes = 0;
     for (size_t index = 0; index < class_count; index++)
-        total_bytes += (unsigned __int128)options[index].count *
-                       round_up(options[index].size_bytes, alignment_of(&options[index]));
+        total_bytes += (unsigned __int128)options[index].count * stride_of(&options[index]);
     size_t heap_bytes = source_capacity_bytes(heap);
     if (total_bytes && heap_bytes == SIZE_MAX)
         heap_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();
@@ -128,12 +133,12 @@ static bool reserve(struct pool *pool, size_t front_count, const char *call) {
 static void dispose(struct pool *pool, const char *call) {
     struct bh_heap *heap = pool->head.heap;
     fronts_destroy(pool, call);
-    pool_release_ranges(pool, &pool->chunks, call);
-    pool_release_ranges(pool, &pool->loose, call);
-    source_give(heap, pool->loose.table, call);
-    for (struct range_table *table = pool->chunks.table, *outgrown; table; table = outgrown) {
-        outgrown = table->outgrown;
-        source_give(heap, table, call);
+    FOR_EACH_SHELF(pool, shelf) {
+        shelf_release(pool, shelf, call);
+        for (struct range_table *table = shelf->ranges.table, *outgrown; table; table = outgrown) {
+            outgrown = table->outgrown;
+            source_give(heap, table, call);
+        }
     }
     source_give(heap, pool, call);
 }
@@ -155,10 +160,12 @@ struct pool *pool_create(struct bh_heap *heap, const struct bh_pool_options *opt
         .is_sgi = is_sgi,
         .is_shared = !options->single_threaded && !(heap && heap->sole_cache),
         .is_checked = options->checked || source_is_watched(heap),
-        .chunks.shift = choose_chunk_shift(options, class_count, source_capacity_bytes(heap)),
-        .loose.shift = floor_log2(MIN_ALIGNMENT),
     };
-    lock_init(&pool->lock, os);
+    FOR_EACH_SHELF(pool, shelf) {
+        lock_init(&shelf->lock, os);
+        shelf->ranges.shift = floor_log2(MIN_ALIGNMENT);
+    }
+    pool->store.ranges.shift = choose_chunk_shift(options, class_count, source_capacity_bytes(heap));
     size_t front_count = choose_reserved_front_count(pool, options);
     for (size_t index = 0; index < class_count; index++)
         init_class(pool, index, &options[index], front_count);
@@ -182,13 +189,10 @@ void pool_destroy(struct pool *pool, const char *call) {
 void pool_release(struct pool *pool, const char *call) {
     pool_lock(pool);
     for (size_t slot = 0; slot < (pool->is_shared ? BH_THREAD_SLOT_COUNT : 1); slot++)
-        for (size_t index = 0; pool->head.fronts[slot] != closed_front && index < pool->class_count;
-             index++) {
-            struct bh_stack *stack = bh_front_stack(pool->head.fronts[slot], index);
-            stack->top = stack->bottom;
-        }
+        front_clear(pool, pool->head.fronts[slot]);
     store_clear(pool);
     pool_unlock(pool);
-    pool_release_ranges(pool, &pool->chunks, call);
-    pool_release_ranges(pool, &pool->loose, call);
+    FOR_EACH_SHELF(pool, shelf) {
+        shelf_release(pool, shelf, call);
+    }
 }

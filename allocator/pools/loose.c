@@ -2,18 +2,9 @@
 
 #include "allocator/api/debugger.h"
 
-/* Fills an entry that has been promised. */
-static void record(struct pool *pool, struct range range) REQUIRES(pool->lock) {
-    ranges_insert(&pool->loose, range, VACANT_WORD);
-    pool->held_bytes += range.size_bytes;
-}
-
-/* The entry stays promised. */
-static struct range withdraw(struct pool *pool, struct range *entry) REQUIRES(pool->lock) {
-    struct range range = *entry;
-    ranges_remove(&pool->loose, entry);
-    pool->held_bytes -= range.size_bytes;
-    return range;
+/* The calling thread's own shelf is the 0th. */
+static struct shelf *nth_shelf(struct pool *pool, size_t n) {
+    return &pool->loose[((pool->is_shared ? bh_thread_slot : 0) + n) % LOOSE_SHELF_COUNT];
 }
 
 void *loose_alloc(struct pool *pool, size_t index, size_t asked_bytes, const char *call) {
@@ -22,10 +13,11 @@ void *loose_alloc(struct pool *pool, size_t index, size_t asked_bytes, const cha
     char *block = source_take(pool->head.heap, size_bytes, alignment, call);
     if (!block)
         return NULL;
-    bool has_room = pool_lock_with_room(pool, &pool->loose, call);
+    struct shelf *shelf = nth_shelf(pool, 0);
+    bool has_room = shelf_lock_with_room(pool, shelf, call);
     if (has_room)
-        record(pool, (struct range){block, size_bytes, .class_index = index});
-    pool_unlock(pool);
+        shelf_put(shelf, (struct range){block, size_bytes, .class_index = index}, VACANT_WORD);
+    shelf_unlock(pool, shelf);
     if (!has_room) {
         source_give(pool->head.heap, block, call);
         return NULL;
@@ -35,33 +27,56 @@ void *loose_alloc(struct pool *pool, size_t index, size_t asked_bytes, const cha
     return block;
 }
 
-struct range *loose_require_live(struct pool *pool, const void *block, size_t sgi_bytes,
-                                 enum mistake if_freed, const char *call) {
-    struct range *range = ranges_find(&pool->loose, block);
-    if (!range || range->start != block)
-        pool_report_stranger(pool, if_freed, call, block);
-    size_t named_bytes =
-        sgi_bytes > BH_SGI_MAX_BYTES ? sgi_bytes : round_up(max_size(sgi_bytes, 1), STEP_BYTES);
-    if (pool->is_sgi && named_bytes != range->size_bytes)
-        pool_report(pool, MISTAKE_WRONG_SIZE, call, block, range->size_bytes);
-    return range;
+/* Takes a block off its shelf, and gives that, or NULL. */
+static struct shelf *withdraw(struct pool *pool, const void *block, size_t sgi_bytes,
+                              enum loose_search search, bool keeps_entry, struct range *range,
+                              const char *call) {
+    for (size_t n = 0; n < search; n++) {
+        struct shelf *shelf = nth_shelf(pool, n);
+        shelf_lock(pool, shelf);
+        struct range *entry = ranges_find(&shelf->ranges, block);
+        bool is_found = entry && entry->start == block;
+        if (is_found) {
+            *range = shelf_take(shelf, entry);
+            shelf->ranges.count -= !keeps_entry;
+        }
+        shelf_unlock(pool, shelf);
+        if (!is_found)
+            continue;
+        size_t named_bytes =
+            sgi_bytes > BH_SGI_MAX_BYTES ? sgi_bytes : round_up(max_size(sgi_bytes, 1), STEP_BYTES);
+        if (pool->is_sgi && named_bytes != range->size_bytes)
+            mistake_report(shelf->lock.os, MISTAKE_WRONG_SIZE, call, block, range->size_bytes);
+        return shelf;
+    }
+    return NULL;
 }
 
-void loose_free(struct pool *pool, struct range *range, const char *call) {
-    struct range freed = withdraw(pool, range);
-    pool->loose.count--;
-    if (pool->is_checked && freed.class_index != NO_CLASS)
-        pool->classes[freed.class_index].checked_count--;
-    pool_unlock(pool);
-    source_give(pool->head.heap, freed.start, call);
+bool loose_free(struct pool *pool, void *block, size_t sgi_bytes, enum loose_search search,
+                const char *call) {
+    struct range range;
+    if (!withdraw(pool, block, sgi_bytes, search, false, &range, call))
+        return false;
+    if (pool->is_checked && range.class_index != NO_CLASS) {
+        pool_lock(pool);
+        pool->classes[range.class_index].checked_count--;
+        pool_unlock(pool);
+    }
+    source_give(pool->head.heap, block, call);
+    return true;
 }
 
-void *loose_resize(struct pool *pool, struct range *range, size_t size_bytes) {
-    struct range old = withdraw(pool, range);
-    pool_unlock(pool);
-    char *moved = bh_heap_realloc(pool->head.heap, old.start, size_bytes);
-    pool_lock(pool);
-    record(pool, moved ? (struct range){moved, size_bytes, .class_index = NO_CLASS} : old);
-    pool_unlock(pool);
-    return moved;
+bool loose_resize(struct pool *pool, void *block, size_t sgi_bytes, size_t new_bytes, void **resized,
+                  const char *call) {
+    struct range range;
+    struct shelf *shelf = withdraw(pool, block, sgi_bytes, LOOSE_ALL_SHELVES, true, &range, call);
+    if (!shelf)
+        return false;
+    if (min_size(sgi_bytes, new_bytes) > BH_SGI_MAX_BYTES &&
+        (*resized = bh_heap_realloc(pool->head.heap, block, new_bytes)))
+        range = (struct range){*resized, new_bytes, .class_index = NO_CLASS};
+    shelf_lock(pool, shelf);
+    shelf_put(shelf, range, VACANT_WORD);
+    shelf_unlock(pool, shelf);
+    return true;
 }

@@ -11,15 +11,15 @@
 
 static struct bh_front *own_front(struct pool *pool, const char *call) {
     struct bh_front *front = bh_front_of(pool);
-    if (LIKELY(front != closed_front) || pool->is_checked)
+    if (LIKELY(front != closed_front))
         return front;
     size_t slot = pool->is_shared ? threads_own_slot() : 0;
-    return slot || !pool->is_shared ? fronts_attach(pool, slot, call) : front;
+    return !pool->is_checked && (slot || !pool->is_shared) ? fronts_attach(pool, slot, call) : front;
 }
 
 static void *take_free(struct pool *pool, size_t index, const char *call) {
     struct bh_front *front = own_front(pool, call);
-    void *block = bh_front_pop(front, index);
+    void *block = bh_front_pop(front, bh_front_stack(front, index));
     return block ? block : front_refill(pool, front, index, call);
 }
 
@@ -98,25 +98,30 @@ void *pool_alloc(struct pool *pool, size_t index, size_t asked_bytes, const char
     return fail_with(ENOMEM);
 }
 
+/* The class of a live block in a chunk, or NO_CLASS if it is in none. */
+static size_t find_class_slowly(struct pool *pool, const void *block, size_t sgi_index, enum mistake if_freed,
+                                const char *call) {
+    pool_lock(pool);
+    const struct range *chunk = store_require_live(pool, block, sgi_index, if_freed, call);
+    size_t index = !chunk ? NO_CLASS : pool->is_sgi ? sgi_index : chunk->class_index;
+    front_update(pool, bh_front_of(pool));
+    pool_unlock(pool);
+    return index;
+}
+
 void pool_free(struct pool *pool, void *block, size_t sgi_bytes, const char *call) {
     if (!block)
         return;
     struct bh_front *front = own_front(pool, call);
     size_t sgi_index = sgi_index_of(sgi_bytes), index = front_find_class(pool, front, block, sgi_index);
-    if (index == NO_CLASS) {
-        pool_lock(pool);
-        struct range *loose = ranges_find(&pool->loose, block);
-        const struct range *chunk =
-            loose ? NULL : store_require_live(pool, block, sgi_index, MISTAKE_DOUBLE_FREE, call);
-        if (!chunk) {
-            loose_free(pool, loose_require_live(pool, block, sgi_bytes, MISTAKE_DOUBLE_FREE, call), call);
-            return;
-        }
-        index = pool->is_sgi ? sgi_index : chunk->class_index;
-        front_update(pool, front);
-        pool_unlock(pool);
-    }
-    front_push(pool, front, index, block, call);
+    if (index == NO_CLASS && loose_free(pool, block, sgi_bytes, LOOSE_OWN_SHELF, call))
+        return;
+    if (index == NO_CLASS)
+        index = find_class_slowly(pool, block, sgi_index, MISTAKE_DOUBLE_FREE, call);
+    if (index != NO_CLASS)
+        front_push(pool, front, index, block, call);
+    else if (!loose_free(pool, block, sgi_bytes, LOOSE_ALL_SHELVES, call))
+        pool_report_stranger(pool, MISTAKE_DOUBLE_FREE, call, block);
 }
 
 /* Moves the end of what a debugger allows, within one class. */
@@ -136,22 +141,16 @@ void *pool_realloc_sgi(struct pool *pool, void *block, size_t old_bytes, size_t 
         pool_free(pool, block, old_bytes, call);
         return NULL;
     }
-    if (front_find_class(pool, bh_front_of(pool), block, old_index) == NO_CLASS) {
-        pool_lock(pool);
-        struct range *loose = store_require_live(pool, block, old_index, MISTAKE_USE_AFTER_FREE, call)
-                                  ? NULL
-                                  : loose_require_live(pool, block, old_bytes, MISTAKE_USE_AFTER_FREE, call);
-        if (old_index == NO_CLASS && new_index == NO_CLASS) {
-            void *resized = loose_resize(pool, loose, new_bytes);
-            if (resized)
-                return resized;
-        } else {
-            pool_unlock(pool);
-        }
-    }
+    void *moved = NULL;
+    if (front_find_class(pool, bh_front_of(pool), block, old_index) == NO_CLASS &&
+        !loose_resize(pool, block, old_bytes, new_bytes, &moved, call) &&
+        find_class_slowly(pool, block, old_index, MISTAKE_USE_AFTER_FREE, call) == NO_CLASS)
+        pool_report_stranger(pool, MISTAKE_USE_AFTER_FREE, call, block);
+    if (moved)
+        return moved;
     if (new_index == old_index && new_index != NO_CLASS)
         return keep_block(pool, block, old_bytes, new_bytes);
-    void *moved = pool_alloc(pool, new_index, new_bytes, call);
+    moved = pool_alloc(pool, new_index, new_bytes, call);
     if (moved) {
         memcpy(moved, block, min_size(old_bytes, new_bytes));
         pool_free(pool, block, old_bytes, call);
@@ -165,13 +164,19 @@ bool pool_trim(struct pool *pool, const char *call) {
 }
 
 size_t pool_held_bytes(struct pool *pool) {
-    pool_lock(pool);
-    size_t held_bytes = pool->held_bytes;
-    pool_unlock(pool);
+    size_t held_bytes = 0;
+    FOR_EACH_SHELF(pool, shelf) {
+        shelf_lock(pool, shelf);
+        held_bytes += shelf->held_bytes;
+        shelf_unlock(pool, shelf);
+    }
     return held_bytes;
 }
 
 const char *pool_check(struct pool *pool) {
+    FOR_EACH_SHELF(pool, shelf) {
+        CHECK_PART(shelf_check(pool, shelf));
+    }
     pool_lock(pool);
     const char *broken = store_check(pool);
     if (!broken)

@@ -62,7 +62,7 @@ struct range *ranges_search(const struct ranges *ranges, const void *address) {
     return NULL;
 }
 
-const char *ranges_check(const struct ranges *ranges) {
+const char *ranges_check(const struct ranges *ranges, size_t total_bytes) {
     size_t count = 0;
     for (size_t position = 0; position < ranges_capacity(ranges); position++) {
         const struct range *range = ranges_at(ranges, position);
@@ -73,7 +73,9 @@ const char *ranges_check(const struct ranges *ranges) {
         CHECK_THAT(!range->start || ranges_find(ranges, range->start) == range, "pool: a range is lost");
         CHECK_THAT(!range->free_bytes, "pool: a trim has left its sums behind");
         count += range->start != NULL;
+        total_bytes -= range->size_bytes;
     }
+    CHECK_THAT(!total_bytes, "pool: the sizes of its ranges do not add up");
     CHECK_THAT(count <= ranges->count, "pool: the count of ranges is too low");
     return NULL;
 }

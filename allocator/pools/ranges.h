@@ -1,4 +1,4 @@
-/* The pieces of memory that a pool has from its heap, by address. The caller holds the pool's lock.
+/* The pieces of memory that a pool has from its heap, by address. The caller holds their lock.
  *
  * An open-addressed table whose first probe is `address >> shift`, so neighbours do not collide. Beside each
  * range is one word for the inline paths, which read it without the lock. Being one word, it cannot tear.
@@ -66,4 +66,4 @@ struct range *ranges_find(const struct ranges *ranges, const void *address);
 /* The same for any range, by looking at them all. */
 struct range *ranges_search(const struct ranges *ranges, const void *address);
 
-const char *ranges_check(const struct ranges *ranges);
+const char *ranges_check(const struct ranges *ranges, size_t total_bytes);

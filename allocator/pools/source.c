@@ -2,7 +2,7 @@
 
 static void *take(struct bh_heap *heap, struct request request, const char *call) {
     struct cache *cache = fast_cache_of(heap);
-    void *block = cache && request.alignment <= MIN_ALIGNMENT && !source_is_watched(heap)
+    void *block = cache && request.alignment <= MIN_ALIGNMENT && !blocks_are_the_debuggers(heap)
                       ? cache_try_alloc(cache, request.size_bytes, call)
                       : NULL;
     if (block)

@@ -2,59 +2,81 @@
 
 enum { FIRST_TABLE_CAPACITY = 16 };
 
-bool pool_lock_with_room(struct pool *pool, struct ranges *ranges, const char *call) {
-    pool_lock(pool);
+bool shelf_lock_with_room(struct pool *pool, struct shelf *shelf, const char *call) {
+    struct ranges *ranges = &shelf->ranges;
+    shelf_lock(pool, shelf);
     for (size_t capacity; 2 * ranges->count >= (capacity = ranges_capacity(ranges));) {
         size_t new_capacity = max_size(2 * capacity, FIRST_TABLE_CAPACITY);
-        pool_unlock(pool);
+        shelf_unlock(pool, shelf);
         struct range_table *unused =
             source_take(pool->head.heap, range_table_bytes(new_capacity), MIN_ALIGNMENT, call);
-        pool_lock(pool);
+        shelf_lock(pool, shelf);
         if (!unused)
             break;
         if (capacity == ranges_capacity(ranges)) {
             unused = ranges_move(ranges, unused, new_capacity);
             /* Fronts read the old words of the chunks until a miss sends them for the new ones. */
-            if (ranges == &pool->chunks) {
+            if (shelf == &pool->store) {
                 ranges->table->outgrown = unused;
                 continue;
             }
         }
-        pool_unlock(pool);
+        shelf_unlock(pool, shelf);
         source_give(pool->head.heap, unused, call);
-        pool_lock(pool);
+        shelf_lock(pool, shelf);
     }
     bool has_room = ranges->count < ranges_capacity(ranges);
     ranges->count += has_room;
     return has_room;
 }
 
-void pool_release_ranges(struct pool *pool, struct ranges *ranges, const char *call) {
+void shelf_put(struct shelf *shelf, struct range range, uintptr_t word) {
+    ranges_insert(&shelf->ranges, range, word);
+    shelf->held_bytes += range.size_bytes;
+}
+
+struct range shelf_take(struct shelf *shelf, struct range *entry) {
+    struct range range = *entry;
+    ranges_remove(&shelf->ranges, entry);
+    shelf->held_bytes -= range.size_bytes;
+    return range;
+}
+
+void shelf_release(struct pool *pool, struct shelf *shelf, const char *call) {
+    struct ranges *ranges = &shelf->ranges;
     for (size_t position = 0; ranges->count && position < ranges_capacity(ranges); position++) {
-        struct range range = *ranges_at(ranges, position);
-        if (!range.start)
+        if (!ranges_at(ranges, position)->start)
             continue;
-        pool_lock(pool);
-        ranges_remove(ranges, ranges_at(ranges, position));
+        shelf_lock(pool, shelf);
+        struct range range = shelf_take(shelf, ranges_at(ranges, position));
         ranges->count--;
-        pool->held_bytes -= range.size_bytes;
-        pool_unlock(pool);
+        shelf_unlock(pool, shelf);
         source_give(pool->head.heap, range.start, call);
     }
+}
+
+const char *shelf_check(struct pool *pool, struct shelf *shelf) {
+    shelf_lock(pool, shelf);
+    const char *broken = ranges_check(&shelf->ranges, shelf->held_bytes);
+    shelf_unlock(pool, shelf);
+    return broken;
 }
 
 void pool_report(struct pool *pool, enum mistake mistake, const char *call, const void *address,
                  size_t block_bytes) UNCHECKED_LOCKING {
     pool_unlock(pool);
-    mistake_report(pool->lock.os, mistake, call, address, block_bytes);
+    mistake_report(pool->store.lock.os, mistake, call, address, block_bytes);
 }
 
-void pool_report_stranger(struct pool *pool, enum mistake if_freed, const char *call,
-                          const void *address) UNCHECKED_LOCKING {
-    const struct range *range = ranges_search(&pool->loose, address);
-    if (range || (range = ranges_search(&pool->chunks, address)))
-        pool_report(pool, MISTAKE_INTERIOR_POINTER, call, address, range->size_bytes);
-    pool_unlock(pool);
-    enum mistake mistake = source_diagnose(pool->head.heap, address);
-    mistake_report(pool->lock.os, mistake == MISTAKE_DOUBLE_FREE ? if_freed : mistake, call, address, 0);
+void pool_report_stranger(struct pool *pool, enum mistake if_freed, const char *call, const void *address) {
+    size_t size_bytes = 0;
+    FOR_EACH_SHELF(pool, shelf) {
+        shelf_lock(pool, shelf);
+        const struct range *range = ranges_search(&shelf->ranges, address);
+        size_bytes = range ? range->size_bytes : size_bytes;
+        shelf_unlock(pool, shelf);
+    }
+    enum mistake mistake = size_bytes ? MISTAKE_INTERIOR_POINTER : source_diagnose(pool->head.heap, address);
+    mistake_report(pool->store.lock.os, mistake == MISTAKE_DOUBLE_FREE ? if_freed : mistake, call, address,
+                   size_bytes);
 }

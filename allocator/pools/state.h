@@ -4,7 +4,7 @@
  *   store.c   the free lists that threads share, and the chunks that blocks are cut from
  *   loose.c   blocks that come singly from the heap: large ones, fallbacks, and all of a checked pool's
  *
- * The pool's lock is never held in a call on the heap, whose handler may free into the pool.
+ * No lock of a pool is held with another, or in a call on the heap, whose handler may free into the pool.
  */
 #pragma once
 
@@ -20,6 +20,8 @@ enum {
     NO_CLASS = CLASS_MAX_COUNT,
     /* Sizes are multiples of this, and so are the addresses of blocks. */
     STEP_BYTES = 8,
+    /* Threads list loose blocks on different shelves, so that few meet on a lock. */
+    LOOSE_SHELF_COUNT = 8,
 };
 
 /* Part of a chunk that has not been cut into blocks. */
@@ -44,6 +46,13 @@ struct pool_class {
     struct uncut uncut;    /* In an SGI pool, the first class's serves all. */
 };
 
+/* Ranges with a lock. Their sizes add up to held_bytes. */
+struct shelf {
+    _Alignas(64) struct lock lock; /* Unused unless the pool is shared. */
+    struct ranges ranges;
+    size_t held_bytes;
+};
+
 struct pool {
     struct bh_pool_head head;
     uint64_t secret;
@@ -51,34 +60,57 @@ struct pool {
     bool is_sgi, is_shared, is_checked;
     struct pool *previous, *next; /* In threads.c's list, if it is shared. */
 
-    _Alignas(64) struct lock lock; /* Guards the rest, and changes to head.fronts. Unused unless shared. */
-    struct ranges chunks, loose;
-    struct bh_front *spare_fronts;
+    struct shelf loose[LOOSE_SHELF_COUNT];
+
+    struct shelf store; /* The chunks. Its lock is the pool's: it also guards the rest, and head.fronts. */
+    struct front *spare_fronts;
     size_t owned_front_count;
-    size_t held_bytes;
     size_t listed_since_trim_count;
     struct pool_class classes[];
 };
 
-INLINE void pool_lock(struct pool *pool) ACQUIRES(pool->lock) UNCHECKED_LOCKING {
+INLINE void shelf_lock(const struct pool *pool, struct shelf *shelf) ACQUIRES(shelf->lock) UNCHECKED_LOCKING {
     if (pool->is_shared)
-        lock_acquire(&pool->lock);
+        lock_acquire(&shelf->lock);
 }
 
-INLINE void pool_unlock(struct pool *pool) RELEASES(pool->lock) UNCHECKED_LOCKING {
+INLINE void shelf_unlock(const struct pool *pool, struct shelf *shelf)
+    RELEASES(shelf->lock) UNCHECKED_LOCKING {
     if (pool->is_shared)
-        lock_release(&pool->lock);
+        lock_release(&shelf->lock);
 }
 
-/* Promises an entry in one of the pool's two tables, and returns with the lock held either way. False if the
- * table is full and memory is short. */
-bool pool_lock_with_room(struct pool *pool, struct ranges *ranges, const char *call) ACQUIRES(pool->lock);
-/* Gives the heap all that a table lists. No other thread is in a call on the pool. */
-void pool_release_ranges(struct pool *pool, struct ranges *ranges, const char *call);
+INLINE void pool_lock(struct pool *pool) ACQUIRES(pool->store.lock) UNCHECKED_LOCKING {
+    shelf_lock(pool, &pool->store);
+}
 
-/* Both release the lock, so that a handler of SIGABRT can use the pool. */
+INLINE void pool_unlock(struct pool *pool) RELEASES(pool->store.lock) UNCHECKED_LOCKING {
+    shelf_unlock(pool, &pool->store);
+}
+
+#define FOR_EACH_SHELF(pool, shelf_)                                                                         \
+    for (struct shelf *shelf_ = &(pool)->store; shelf_; (shelf_) = next_shelf(pool, shelf_))
+
+INLINE struct shelf *next_shelf(struct pool *pool, struct shelf *shelf) {
+    return shelf == &pool->store                         ? pool->loose
+           : shelf + 1 < pool->loose + LOOSE_SHELF_COUNT ? shelf + 1
+                                                         : NULL;
+}
+
+/* Promises an entry, and returns with the lock held either way. False if the table is full and memory is
+ * short. */
+bool shelf_lock_with_room(struct pool *pool, struct shelf *shelf, const char *call) ACQUIRES(shelf->lock);
+/* Fills an entry that has been promised. See ranges_insert(). */
+void shelf_put(struct shelf *shelf, struct range range, uintptr_t word) REQUIRES(shelf->lock);
+/* Its entry stays promised. */
+struct range shelf_take(struct shelf *shelf, struct range *entry) REQUIRES(shelf->lock);
+/* Gives the heap all that is on it. No other thread is in a call on the pool. */
+void shelf_release(struct pool *pool, struct shelf *shelf, const char *call);
+const char *shelf_check(struct pool *pool, struct shelf *shelf);
+
+/* Releases the lock first, so that a handler of SIGABRT can use the pool. */
 COLD _Noreturn void pool_report(struct pool *pool, enum mistake mistake, const char *call,
-                                const void *address, size_t block_bytes) REQUIRES(pool->lock);
+                                const void *address, size_t block_bytes) REQUIRES(pool->store.lock);
 /* For an address that is in no chunk and is the start of no loose block. */
 COLD _Noreturn void pool_report_stranger(struct pool *pool, enum mistake if_freed, const char *call,
-                                         const void *address) REQUIRES(pool->lock);
+                                         const void *address);

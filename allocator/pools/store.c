@@ -5,7 +5,7 @@
 /* A smaller chunk would cost more in its table than it holds. */
 #define CHUNK_MIN_BYTES ((size_t)256)
 /* Cutting a block writes to it, so memory is cut no further ahead of its use than this. */
-#define CUT_MAX_BYTES (16 * KIB)
+#define CUT_MAX_BYTES (64 * KIB)
 /* A trim that is not urgent looks at no more than this many blocks for each that was freed. */
 enum { TRIM_COST_RATIO = 8 };
 
@@ -21,8 +21,9 @@ static bool fits(const struct pool *pool, size_t index, const struct range *chun
 }
 
 INLINE bool is_in_whole_chunk(const struct pool *pool, size_t index, const void *block) {
-    struct range_table *table = pool->chunks.table;
-    uintptr_t word = PEEK(range_words(table)[(uintptr_t)block >> pool->chunks.shift & (table->capacity - 1)]);
+    struct range_table *table = pool->store.ranges.table;
+    uintptr_t word =
+        PEEK(range_words(table)[(uintptr_t)block >> pool->store.ranges.shift & (table->capacity - 1)]);
     const struct pool_class *size_class = &pool->classes[index];
     size_t class_index = pool->is_sgi ? 0 : index;
     return word % CLASS_MAX_COUNT == class_index &&
@@ -30,18 +31,18 @@ INLINE bool is_in_whole_chunk(const struct pool *pool, size_t index, const void 
 }
 
 bool store_has(const struct pool *pool, size_t index, const void *block) {
-    const struct range *chunk = ranges_find(&pool->chunks, block);
+    const struct range *chunk = ranges_find(&pool->store.ranges, block);
     return chunk && fits(pool, index, chunk, block);
 }
 
-INLINE bool is_intact(const struct pool *pool, size_t index, const void *block) REQUIRES(pool->lock) {
+INLINE bool is_intact(const struct pool *pool, size_t index, const void *block) REQUIRES(pool->store.lock) {
     const void *next = short_block_link(block, pool->secret);
     return short_block_is_tagged(block, pool->secret) &&
            (!next || LIKELY(is_in_whole_chunk(pool, index, next)) || store_has(pool, index, next));
 }
 
 INLINE void *next_listed(struct pool *pool, size_t index, const void *block, const char *call)
-    REQUIRES(pool->lock) {
+    REQUIRES(pool->store.lock) {
     if (UNLIKELY(!is_intact(pool, index, block)))
         pool_report(pool, MISTAKE_WRITE_AFTER_FREE, call, block, pool->classes[index].size_bytes);
     return short_block_link(block, pool->secret);
@@ -56,7 +57,7 @@ void store_give(struct pool *pool, size_t index, void *block) {
 }
 
 /* NULL if too little is left. In an SGI pool, what aligning skips is a block of the first class. */
-static void *cut(struct pool *pool, size_t index) REQUIRES(pool->lock) {
+static void *cut(struct pool *pool, size_t index) REQUIRES(pool->store.lock) {
     const struct pool_class *size_class = &pool->classes[index];
     struct uncut *uncut = uncut_of(pool, index);
     size_t skipped_bytes = (uintptr_t)uncut->next & (size_class->alignment - 1);
@@ -69,7 +70,7 @@ static void *cut(struct pool *pool, size_t index) REQUIRES(pool->lock) {
 }
 
 /* Lists all that is uncut. In an SGI pool the leftover goes to the largest class that it can. */
-static void list_uncut(struct pool *pool, size_t index) REQUIRES(pool->lock) {
+static void list_uncut(struct pool *pool, size_t index) REQUIRES(pool->store.lock) {
     do
         for (void *block; (block = cut(pool, index));)
             store_give(pool, index, block);
@@ -110,7 +111,7 @@ static struct range take_chunk(const struct pool *pool, size_t index, const char
     const struct pool_class *size_class = &pool->classes[index];
     size_t size_bytes = size_class->chunk_bytes,
            unit_bytes = pool->is_sgi ? MIN_ALIGNMENT : size_class->stride_bytes;
-    size_t alignment = max_size(bit_of(pool->chunks.shift), size_class->alignment);
+    size_t alignment = max_size(bit_of(pool->store.ranges.shift), size_class->alignment);
     char *start = source_take(pool->head.heap, size_bytes, alignment, call);
     for (size_t try_bytes = size_bytes / 4; !start; try_bytes /= 4) {
         size_bytes = max_size(try_bytes / unit_bytes * unit_bytes,
@@ -124,7 +125,7 @@ static struct range take_chunk(const struct pool *pool, size_t index, const char
 
 bool store_grow(struct pool *pool, size_t index, bool is_reserved, const char *call) {
     /* The entry first, since the chunk may take the last of the memory. */
-    bool has_room = pool_lock_with_room(pool, &pool->chunks, call);
+    bool has_room = shelf_lock_with_room(pool, &pool->store, call);
     pool_unlock(pool);
     if (!has_room)
         return false;
@@ -133,13 +134,11 @@ bool store_grow(struct pool *pool, size_t index, bool is_reserved, const char *c
     pool_lock(pool);
     if (chunk.start) {
         bool is_whole = chunk.size_bytes == pool->classes[index].chunk_bytes;
-        ranges_insert(&pool->chunks, chunk,
-                      is_whole ? (uintptr_t)chunk.start + chunk.class_index : VACANT_WORD);
-        pool->held_bytes += chunk.size_bytes;
+        shelf_put(&pool->store, chunk, is_whole ? (uintptr_t)chunk.start + chunk.class_index : VACANT_WORD);
         list_uncut(pool, index);
         *uncut_of(pool, index) = (struct uncut){chunk.start, chunk.start + chunk.size_bytes};
     } else {
-        pool->chunks.count--;
+        pool->store.ranges.count--;
     }
     pool_unlock(pool);
     return chunk.start;
@@ -170,13 +169,13 @@ bool store_reserve(struct pool *pool, size_t index, const char *call) UNCHECKED_
 
 /* A live block's contents look like a link only by a chance that this makes as small as guessing the secret.
  */
-static bool is_free(struct pool *pool, const void *block, const char *call) REQUIRES(pool->lock) {
+static bool is_free(struct pool *pool, const void *block, const char *call) REQUIRES(pool->store.lock) {
     if (!short_block_is_tagged(block, pool->secret))
         return false;
     const void *next = short_block_link(block, pool->secret);
     if (!next)
         return true;
-    if (ranges_find(&pool->chunks, next))
+    if (ranges_find(&pool->store.ranges, next))
         for (size_t index = 0; index < pool->class_count; index++)
             for (void *listed = pool->classes[index].list; listed;
                  listed = next_listed(pool, index, listed, call))
@@ -187,7 +186,7 @@ static bool is_free(struct pool *pool, const void *block, const char *call) REQU
 
 const struct range *store_require_live(struct pool *pool, const void *block, size_t sgi_index,
                                        enum mistake if_freed, const char *call) {
-    const struct range *chunk = ranges_find(&pool->chunks, block);
+    const struct range *chunk = ranges_find(&pool->store.ranges, block);
     if (!chunk)
         return NULL;
     size_t index = pool->is_sgi ? sgi_index : chunk->class_index;
@@ -201,37 +200,36 @@ const struct range *store_require_live(struct pool *pool, const void *block, siz
     return chunk;
 }
 
-/* Only for a chunk with a sum, which is at most BH_POOL_MAX_BYTES. */
 static bool is_empty(const struct range *chunk) {
     return chunk->free_bytes == chunk->size_bytes && !chunk->is_reserved;
 }
 
-static void sum_free_bytes(struct pool *pool, size_t index, const char *call) REQUIRES(pool->lock) {
+static void sum_free_bytes(struct pool *pool, size_t index, const char *call) REQUIRES(pool->store.lock) {
     const struct pool_class *size_class = &pool->classes[index];
     for (void *block = size_class->list; block; block = next_listed(pool, index, block, call))
-        ranges_find(&pool->chunks, block)->free_bytes += size_class->stride_bytes;
+        ranges_find(&pool->store.ranges, block)->free_bytes += size_class->stride_bytes;
     if (size_class->uncut.next != size_class->uncut.end)
-        ranges_find(&pool->chunks, size_class->uncut.next)->free_bytes +=
+        ranges_find(&pool->store.ranges, size_class->uncut.next)->free_bytes +=
             size_class->uncut.end - size_class->uncut.next;
 }
 
-static void forget_empty_chunks(struct pool *pool, size_t index) REQUIRES(pool->lock) {
+static void forget_empty_chunks(struct pool *pool, size_t index) REQUIRES(pool->store.lock) {
     struct pool_class *size_class = &pool->classes[index];
     void *block = size_class->list;
     size_class->list = NULL;
     size_class->listed_count = 0;
     for (void *next; block; block = next) {
         next = short_block_link(block, pool->secret);
-        if (!is_empty(ranges_find(&pool->chunks, block)))
+        if (!is_empty(ranges_find(&pool->store.ranges, block)))
             store_give(pool, index, block);
     }
     if (size_class->uncut.next != size_class->uncut.end &&
-        is_empty(ranges_find(&pool->chunks, size_class->uncut.next)))
+        is_empty(ranges_find(&pool->store.ranges, size_class->uncut.next)))
         size_class->uncut = (struct uncut){0};
 }
 
 /* Gives a list of them. */
-static void *remove_empty_chunks(struct pool *pool, const char *call) REQUIRES(pool->lock) {
+static void *remove_empty_chunks(struct pool *pool, const char *call) REQUIRES(pool->store.lock) {
     for (size_t index = 0; index < pool->class_count; index++)
         if (PEEK(pool->classes[index].is_elastic))
             sum_free_bytes(pool, index, call);
@@ -239,14 +237,13 @@ static void *remove_empty_chunks(struct pool *pool, const char *call) REQUIRES(p
         if (PEEK(pool->classes[index].is_elastic))
             forget_empty_chunks(pool, index);
     void *removed = NULL;
-    for (size_t position = 0; position < ranges_capacity(&pool->chunks); position++) {
-        struct range *chunk = ranges_at(&pool->chunks, position);
+    for (size_t position = 0; position < ranges_capacity(&pool->store.ranges); position++) {
+        struct range *chunk = ranges_at(&pool->store.ranges, position);
         if (chunk->start && is_empty(chunk)) {
             short_block_set_link(chunk->start, removed, pool->secret);
             removed = chunk->start;
-            pool->held_bytes -= chunk->size_bytes;
-            pool->chunks.count--;
-            ranges_remove(&pool->chunks, chunk);
+            pool->store.ranges.count--;
+            shelf_take(&pool->store, chunk);
         }
         chunk->free_bytes = 0;
     }
@@ -256,7 +253,7 @@ static void *remove_empty_chunks(struct pool *pool, const char *call) REQUIRES(p
 
 bool store_trim(struct pool *pool, bool is_urgent, const char *call) {
     pool_lock(pool);
-    size_t cost = pool->chunks.count;
+    size_t cost = pool->store.ranges.count;
     for (size_t index = 0; index < pool->class_count; index++)
         cost += pool->classes[index].listed_count;
     bool is_due = pool->listed_since_trim_count * TRIM_COST_RATIO >= (is_urgent ? 1 : cost);
@@ -278,18 +275,7 @@ void store_clear(struct pool *pool) {
     }
 }
 
-static size_t sum_bytes(const struct ranges *ranges) {
-    size_t sum = 0;
-    for (size_t position = 0; position < ranges_capacity(ranges); position++)
-        sum += ranges_at(ranges, position)->size_bytes;
-    return sum;
-}
-
 const char *store_check(struct pool *pool) {
-    CHECK_PART(ranges_check(&pool->chunks));
-    CHECK_PART(ranges_check(&pool->loose));
-    CHECK_THAT(pool->held_bytes == sum_bytes(&pool->chunks) + sum_bytes(&pool->loose),
-               "pool: held_bytes is not the sum of its ranges");
     for (size_t index = 0; index < pool->class_count; index++) {
         size_t left_count = pool->classes[index].listed_count;
         for (void *block = pool->classes[index].list; block; block = short_block_link(block, pool->secret)) {

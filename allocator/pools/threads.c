@@ -53,16 +53,22 @@ size_t threads_own_slot(void) {
     return bh_thread_slot;
 }
 
+static void for_each_lock(struct pool *pool, void (*action)(struct lock *lock)) {
+    FOR_EACH_SHELF(pool, shelf) {
+        action(&shelf->lock);
+    }
+}
+
 static void before_fork(void) {
     lock_hold_for_fork(&list_lock);
     FOR_EACH_POOL(pool) {
-        lock_hold_for_fork(&pool->lock);
+        for_each_lock(pool, lock_hold_for_fork);
     }
 }
 
 static void after_fork_in_parent(void) {
     FOR_EACH_POOL(pool) {
-        lock_release_after_fork(&pool->lock);
+        for_each_lock(pool, lock_release_after_fork);
     }
     lock_release_after_fork(&list_lock);
 }
@@ -118,7 +124,7 @@ bool threads_add_pool(struct pool *pool) {
     first_pool = pool;
     /* Made by another library's fork handler, between ours. */
     if (PEEK(list_lock.forking_thread))
-        lock_hold_for_fork(&pool->lock);
+        for_each_lock(pool, lock_hold_for_fork);
     lock_release(&list_lock);
     return true;
 }

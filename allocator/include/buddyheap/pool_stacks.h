@@ -24,11 +24,10 @@ extern "C" {
 #define BH_ROUTED_MAX_BYTES 4096
 
 struct bh_stack {
-    void **top, **end; /* bottom[-1] is NULL. */
+    void **top,
+        **end; /* Below the bottom lies a word that is no free block, so a pop needs no test for it. */
     /* offset * multiplier < bound just where a block starts at that offset in a chunk. */
     uint64_t multiplier, bound;
-    void **bottom;
-    size_t refilled_count;
 };
 
 /* Its stacks follow it. */
@@ -37,8 +36,6 @@ struct bh_front {
     const uintptr_t *chunks; /* By address: where a chunk starts, plus in a set the index of its size. */
     size_t chunk_mask;
     unsigned chunk_shift;
-    uint16_t secret_top;
-    struct bh_front *next_spare;
 };
 
 /* How every kind of pool begins. */
@@ -66,6 +63,12 @@ BH_INLINE struct bh_stack *bh_front_stack(struct bh_front *front, size_t index) 
     return (struct bh_stack *)(void *)(front + 1) + index;
 }
 
+/* The stack of an SGI pool for a size of 1 to 128 bytes, in the form that compiles to the fewest steps. */
+BH_INLINE struct bh_stack *bh_front_sized_stack(struct bh_front *front, size_t size_bytes) {
+    return (struct bh_stack *)(void *)((char *)(front + 1) +
+                                       ((size_bytes - 1) & ~(size_t)7) * (sizeof(struct bh_stack) / 8));
+}
+
 /* The chunk that most likely has this block, which is not read. */
 BH_INLINE uintptr_t bh_front_chunk(const struct bh_front *front, const void *block) {
     return __atomic_load_n(&front->chunks[(uintptr_t)block >> front->chunk_shift & front->chunk_mask],
@@ -80,21 +83,20 @@ BH_INLINE bool bh_stack_suits(const struct bh_stack *stack, uintptr_t chunk, con
 BH_INLINE bool bh_front_may_be_free(const struct bh_front *front, const void *block) {
     uint16_t top;
     __builtin_memcpy(&top, (const char *)block + 6, sizeof top);
-    return top == front->secret_top;
+    return top == front->secret >> 48;
 }
 
 /* NULL if the stack is empty, or its top block has been written to. */
-BH_INLINE void *bh_front_pop(struct bh_front *front, size_t index) {
-    struct bh_stack *stack = bh_front_stack(front, index);
+BH_INLINE void *bh_front_pop(const struct bh_front *front, struct bh_stack *stack) {
     void **top = stack->top, *block = top[-1];
     uint64_t word;
-    if (!BH_LIKELY(block))
-        return NULL;
     __builtin_memcpy(&word, block, sizeof word);
     if (!BH_LIKELY((word ^ (uintptr_t)block) == front->secret))
         return NULL;
     stack->top = top - 1;
     __builtin_memset(block, 0, sizeof word);
+    if (!block)
+        __builtin_unreachable();
     return block;
 }
 
@@ -108,8 +110,8 @@ BH_INLINE void bh_stack_push(struct bh_stack *stack, void *block, uint64_t secre
 }
 
 /* False if the block is not one of this chunk's, may be free already, or the stack is full. */
-BH_INLINE bool bh_front_push(struct bh_front *front, size_t index, uintptr_t chunk, void *block) {
-    struct bh_stack *stack = bh_front_stack(front, index);
+BH_INLINE bool bh_front_push(const struct bh_front *front, struct bh_stack *stack, uintptr_t chunk,
+                             void *block) {
     if (!BH_LIKELY(bh_stack_suits(stack, chunk, block)) || !BH_LIKELY(!bh_front_may_be_free(front, block)) ||
         !BH_LIKELY(stack->top != stack->end))
         return false;

@@ -105,20 +105,22 @@ BH_EXPORT void *bh_sgi_alloc_slowly(bh_sgi *pool, size_t size_bytes);
 BH_EXPORT void bh_sgi_free_slowly(bh_sgi *pool, void *block, size_t size_bytes);
 
 BH_INLINE void *bh_pool_alloc(bh_pool *pool) {
-    void *block = bh_front_pop(bh_front_of(pool), 0);
+    struct bh_front *front = bh_front_of(pool);
+    void *block = bh_front_pop(front, bh_front_stack(front, 0));
     return BH_LIKELY(block) ? block : bh_pool_alloc_slowly(pool);
 }
 
 BH_INLINE void bh_pool_free(bh_pool *pool, void *block) {
     struct bh_front *front = bh_front_of(pool);
-    if (!bh_front_push(front, 0, bh_front_chunk(front, block), block))
+    if (!bh_front_push(front, bh_front_stack(front, 0), bh_front_chunk(front, block), block))
         bh_pool_free_slowly(pool, block);
 }
 
 BH_INLINE void *bh_pool_set_alloc(bh_pool_set *set, size_t size_bytes) {
     const struct bh_pool_head *head = bh_pool_head_of(set);
+    struct bh_front *front = bh_front_of(set);
     void *block = BH_LIKELY(size_bytes - 1 < head->routed_bytes)
-                      ? bh_front_pop(bh_front_of(set), head->routes[(size_bytes - 1) / 8])
+                      ? bh_front_pop(front, bh_front_stack(front, head->routes[(size_bytes - 1) / 8]))
                       : NULL;
     return BH_LIKELY(block) ? block : bh_pool_set_alloc_slowly(set, size_bytes);
 }
@@ -126,13 +128,14 @@ BH_INLINE void *bh_pool_set_alloc(bh_pool_set *set, size_t size_bytes) {
 BH_INLINE void bh_pool_set_free(bh_pool_set *set, void *block) {
     struct bh_front *front = bh_front_of(set);
     uintptr_t chunk = bh_front_chunk(front, block), index = chunk % BH_POOL_SET_MAX_COUNT;
-    if (!bh_front_push(front, index, chunk - index, block))
+    if (!bh_front_push(front, bh_front_stack(front, index), chunk - index, block))
         bh_pool_set_free_slowly(set, block);
 }
 
 BH_INLINE void *bh_sgi_alloc(bh_sgi *pool, size_t size_bytes) {
+    struct bh_front *front = bh_front_of(pool);
     void *block = BH_LIKELY(size_bytes - 1 < BH_SGI_MAX_BYTES)
-                      ? bh_front_pop(bh_front_of(pool), (size_bytes - 1) / 8)
+                      ? bh_front_pop(front, bh_front_sized_stack(front, size_bytes))
                       : NULL;
     return BH_LIKELY(block) ? block : bh_sgi_alloc_slowly(pool, size_bytes);
 }
@@ -140,7 +143,7 @@ BH_INLINE void *bh_sgi_alloc(bh_sgi *pool, size_t size_bytes) {
 BH_INLINE void bh_sgi_free(bh_sgi *pool, void *block, size_t size_bytes) {
     struct bh_front *front = bh_front_of(pool);
     if (!BH_LIKELY(size_bytes - 1 < BH_SGI_MAX_BYTES) ||
-        !bh_front_push(front, (size_bytes - 1) / 8, bh_front_chunk(front, block), block))
+        !bh_front_push(front, bh_front_sized_stack(front, size_bytes), bh_front_chunk(front, block), block))
         bh_sgi_free_slowly(pool, block, size_bytes);
 }
 
