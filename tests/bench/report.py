@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import svg
+from api_tables import run_api
 from programs import REDIS_KEYS, SETTLE_SECONDS, run_programs, run_redis_deletions
 from runner import HERE, ROOT, USER_FOLDER, Allocator, choose_allocators, positive, run_suite
 from soak import run_soak
@@ -140,6 +141,13 @@ class Report:
             soak.flatness(),
         ]
 
+    def api(self) -> list[str]:
+        what = (
+            f"nanoseconds to allocate and free one block, medians of {self.options.runs} interleaved runs. "
+            "A lead is the best rival's time over ours, for each of our columns in turn"
+        )
+        return [self.method("api", what), *run_api(self.options.runs, self.options.only)]
+
     def write(self, section: str) -> None:
         measure: Callable[[], list[str]] = getattr(self, section)
         content = "\n\n".join(measure())
@@ -151,7 +159,7 @@ class Report:
 
 
 DEFAULT_SECTIONS = ["speed", "speed2", "further", "memory", "programs", "redis", "process", "soak"]
-SECTIONS = [*DEFAULT_SECTIONS, "tenth", "tenfold"]
+SECTIONS = [*DEFAULT_SECTIONS, "api", "tenth", "tenfold"]
 
 
 def main() -> None:
@@ -163,7 +171,7 @@ def main() -> None:
         default=[],
         metavar="SECTION",
         help=f"{', '.join(DEFAULT_SECTIONS)} (the default, about 12 minutes in all); "
-        "tenth; tenfold, which needs 12 GiB",
+        "api; tenth; tenfold, which needs 12 GiB",
     )
     add("--runs", type=positive, default=3, help="of each timed workload")
     add("--seed", type=int, default=1)
