@@ -58,20 +58,10 @@ void debugger_forget_mapping(const void *start, size_t size_bytes) {
         asan_unpoison(start, size_bytes);
 }
 
-void debugger_add_owner(const void *owner) {
-    VALGRIND(CREATE_MEMPOOL, owner, 0, false);
+void debugger_add_block(const void *block, size_t size_bytes) {
+    VALGRIND(MALLOCLIKE_BLOCK, block, size_bytes, 0, false);
 }
 
-void debugger_forget_owner(const void *owner) {
-    VALGRIND(DESTROY_MEMPOOL, owner);
-}
-
-void debugger_add_block(const void *owner, const void *block, size_t size_bytes) {
-    debugger_allow(block, size_bytes);
-    VALGRIND(MEMPOOL_ALLOC, owner, block, size_bytes);
-}
-
-void debugger_forget_block(const void *owner, const void *block, size_t size_bytes) {
-    VALGRIND(MEMPOOL_FREE, owner, block);
-    debugger_forbid(block, size_bytes);
+void debugger_forget_block(const void *block) {
+    VALGRIND(FREELIKE_BLOCK, block, 0);
 }

@@ -23,7 +23,5 @@ void debugger_add_mapping(const void *start, size_t size_bytes);
 void debugger_forget_mapping(const void *start, size_t size_bytes);
 
 /* Blocks for which Valgrind reports where they were allocated and freed. They must not nest. */
-void debugger_add_owner(const void *owner);
-void debugger_forget_owner(const void *owner);
-void debugger_add_block(const void *owner, const void *block, size_t size_bytes);
-void debugger_forget_block(const void *owner, const void *block, size_t size_bytes);
+void debugger_add_block(const void *block, size_t size_bytes);
+void debugger_forget_block(const void *block);

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define GAP_BYTES MIN_ALIGNMENT
+/* With less, Valgrind would take an address in one block to be near the one before. */
+#define GAP_BYTES ((size_t)32)
 /* The longer an address stays unused, the later a use after free is still caught. */
 #define HELD_MAX_BYTES (16 * MIB)
 
@@ -15,6 +16,7 @@ struct record {
     size_t asked_bytes;
     struct block block;
     bool is_held;
+    bool is_described; /* To the debugger. Not in a caller's memory, which may itself be such a block. */
     struct record *newer;
 };
 
@@ -91,12 +93,17 @@ void guard_init(struct guard *guard, struct instance *instance, oom_handler *han
     *guard = (struct guard){.instance = instance, .oom_handler = handler, .oom_context = context};
     lock_init(&guard->lock, instance->heap.space.os);
     instance_set_oom_handler(instance, handle_oom, guard);
-    debugger_add_owner(guard);
+}
+
+static void forget(void *item) {
+    struct record *record = item;
+    if (record->is_described && !record->is_held)
+        debugger_forget_block(record->start);
+    free(record);
 }
 
 void guard_destroy(struct guard *guard) {
-    tdestroy(guard->records, free);
-    debugger_forget_owner(guard);
+    tdestroy(guard->records, forget);
 }
 
 void *guard_alloc(struct guard *guard, const struct caller *caller, struct request request) {
@@ -110,7 +117,9 @@ void *guard_alloc(struct guard *guard, const struct caller *caller, struct reque
         free(record);
         return NULL;
     }
-    *record = (struct record){.start = block, .asked_bytes = request.size_bytes};
+    *record = (struct record){.start = block,
+                              .asked_bytes = request.size_bytes,
+                              .is_described = !guard->instance->heap.space.only_arena};
     heap_identify(&guard->instance->heap, block, &record->block);
     lock_acquire(&guard->lock);
     bool is_recorded = tsearch(record, &guard->records, compare_records);
@@ -121,7 +130,9 @@ void *guard_alloc(struct guard *guard, const struct caller *caller, struct reque
         return NULL;
     }
     debugger_forbid(block, record->block.size_bytes);
-    debugger_add_block(guard, block, request.size_bytes);
+    debugger_allow(block, request.size_bytes);
+    if (record->is_described)
+        debugger_add_block(block, request.size_bytes);
     return request.zeroed ? memset(block, 0, request.size_bytes) : block;
 }
 
@@ -139,7 +150,9 @@ static struct record *require_live(struct guard *guard, const struct caller *cal
 void guard_free(struct guard *guard, const struct caller *caller, void *block) {
     lock_acquire(&guard->lock);
     struct record *record = require_live(guard, caller, block, MISTAKE_DOUBLE_FREE);
-    debugger_forget_block(guard, block, record->asked_bytes);
+    if (record->is_described)
+        debugger_forget_block(block);
+    debugger_forbid(block, record->block.size_bytes);
     while (guard->oldest_held && guard->held_bytes + record->block.size_bytes > HELD_MAX_BYTES)
         release_oldest(guard);
     record->is_held = true;

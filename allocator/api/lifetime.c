@@ -86,10 +86,13 @@ static struct bh_heap *create_mapped(struct os *os, bool is_guarded) {
 
 static void release(struct bh_heap *heap) {
     const struct space *space = &heap->instance.heap.space;
-    if (guard_of(heap))
+    struct mapping memory = heap->memory;
+    if (guard_of(heap)) {
         guard_destroy(&heap->guard);
+        debugger_forget_mapping(memory.start, memory.size_bytes);
+    }
     if (space->only_arena)
-        debugger_allow(heap->memory.start, heap->memory.size_bytes);
+        debugger_allow(memory.start, memory.size_bytes);
     else if (space->os != registry_start() || !recycle_instance(&heap->instance) ||
              !registry_keep_spare(heap))
         registry_unmap(heap);
@@ -126,6 +129,7 @@ static struct bh_heap *create(struct os *os, const struct bh_heap_options *optio
     instance_set_limit(instance, NULL, options->limit_bytes ? options->limit_bytes : SIZE_MAX);
     instance_set_oom_handler(instance, options->oom_handler, options->oom_context);
     if (is_guarded) {
+        debugger_add_mapping(heap->memory.start, heap->memory.size_bytes);
         guard_init(&heap->guard, instance, options->oom_handler, options->oom_context);
     } else if (options->single_threaded && !(heap->sole_cache = caches_attach(&instance->caches))) {
         release(heap);

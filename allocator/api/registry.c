@@ -23,6 +23,7 @@ static struct bh_heap *spares[SPARE_MAX_COUNT];
 static size_t spare_count;
 static bool spares_are_in_demand; /* A heap has been created since the last sweep. */
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument.
 #define FOR_EACH_HEAP(heap_) for (struct bh_heap *heap_ = registry.first; heap_; (heap_) = (heap_)->next)
 
 static struct cache *own_cache(const struct bh_heap *heap) {

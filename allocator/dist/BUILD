@@ -13,6 +13,7 @@ bh_library(
     deps = [
         "//allocator/api",
         "//allocator/observe/interface",
+        "//allocator/pools",
     ],
 )
 
@@ -45,6 +46,7 @@ LIBRARIES = {
     for library, target in LIBRARIES.items()
 ]
 
+# Not -Bsymbolic: under ASan, their own calls to malloc must reach ASan's.
 [
     bh_binary(
         name = "lib%s.so.%s" % (library, ABI_VERSION),
@@ -52,7 +54,6 @@ LIBRARIES = {
             "-Wl,-soname,lib%s.so.%s" % (library, ABI_VERSION),
             "-Wl,--as-needed",
             "-Wl,-z,nodelete",
-            "-Wl,-Bsymbolic-functions",
         ],
         linkshared = True,
         tags = ["native_only"],

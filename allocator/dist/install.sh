@@ -32,7 +32,7 @@ done
 [[ $prefix ]] || refuse "--prefix needs a directory"
 
 # The shell leaves the tilde of --prefix=~/x alone, and Bazel starts us in a directory of its own.
-prefix=${prefix/#\~\//$HOME/}
+[[ $prefix != \~/* ]] || prefix=~/${prefix#*/}
 cd "${BUILD_WORKING_DIRECTORY:-.}"
 target=$(realpath --canonicalize-missing -- "${DESTDIR:+$DESTDIR/}$prefix")
 

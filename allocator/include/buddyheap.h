@@ -125,6 +125,8 @@ BH_EXPORT void bh_pages_count_free(bh_heap *heap, size_t counts[BH_ORDER_COUNT])
 }
 #endif
 
+#include <buddyheap/pools.h>
+#include <buddyheap/regions.h>
 #include <buddyheap/stats.h>
 
 #endif
