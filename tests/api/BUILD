@@ -44,3 +44,15 @@ bh_test(
     variants = ["opt"],
     deps = [":fixture"],
 )
+
+# A benchmark: see "Moving data" in docs/api.md.
+bh_binary(
+    name = "evict",
+    srcs = [
+        "evict.c",
+        "//allocator/dist:static",
+        "//tests/bench:common.h",
+    ],
+    tags = ["native_only"],
+    deps = ["//allocator/include"],
+)

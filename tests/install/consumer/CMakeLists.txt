@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.13)
+project(consumer C)
+find_package(buddyheap 0.1 REQUIRED)
+foreach(library buddyheap static nomalloc nomalloc_static)
+  add_executable(${library} main.c)
+  target_link_libraries(${library} buddyheap::${library})
+endforeach()
