@@ -6,11 +6,13 @@
 
 /* Two addresses this far apart agree in all the bits that a table of arenas is likely to use. */
 #define FAR_BYTES ((size_t)1 << 41)
-#define NEAR_BYTES ((size_t)1 << 36)
+/* Free on either side of where mappings begin, so that hints can be followed. */
+#define ROOM_BYTES ((size_t)1 << 36)
 
 void fake_os_open(struct fake_os *fake, uint8_t setup) {
     static const size_t page_sizes[4] = {4 * KIB, 4 * KIB, 16 * KIB, 64 * KIB};
-    fake_os_init_sized(fake, page_sizes[setup % 4], FAR_BYTES + NEAR_BYTES);
+    fake_os_init_sized(fake, page_sizes[setup % 4], FAR_BYTES + 2 * ROOM_BYTES);
+    fake->search_offset_bytes = ROOM_BYTES;
     fake->os.cpu_count = 4 - setup / 4 % 4;
     FUZZ_TRACE("os: pages of %zu bytes, %u processors", fake->os.page_bytes, fake->os.cpu_count);
 }
@@ -43,7 +45,7 @@ static void run_mood(void *state, const struct fuzz_op *op) {
     fake->memory_looks_dense = op->variant & 1;
     fake->remap_always_moves = op->variant & 2;
     fake->memory_is_scarce = op->count % 4 == 3;
-    fake->search_offset_bytes = op->slot % 4 == 3 ? FAR_BYTES : 0;
+    fake->search_offset_bytes = ROOM_BYTES + (op->slot % 4 == 3 ? FAR_BYTES : 0);
     FUZZ_TRACE("os: dense %d, remap moves %d, scarce %d, maps from offset %#zx", fake->memory_looks_dense,
                fake->remap_always_moves, fake->memory_is_scarce, fake->search_offset_bytes);
 }

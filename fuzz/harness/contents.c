@@ -90,12 +90,13 @@ static void check_window(const struct contents *contents, const unsigned char *s
     compare("contents-changed", start, window, pattern_at(contents, window.offset));
 }
 
-void contents_fill(const struct contents *contents) {
+size_t contents_fill(const struct contents *contents) {
     struct window windows[MAX_SAMPLES + 2];
     size_t count = list_windows(contents, windows);
     for (size_t i = 0; i < count; i++) {
         fill_window(contents, windows[i]);
     }
+    return count > 2 ? count - 2 : 0;
 }
 
 void contents_check(const struct contents *contents, const unsigned char *start, size_t kept_bytes) {

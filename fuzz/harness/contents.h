@@ -17,7 +17,8 @@ struct contents {
     void *context;
 };
 
-void contents_fill(const struct contents *contents);
+/* Gives how many pages it sampled between the head and the tail. */
+size_t contents_fill(const struct contents *contents);
 
 /* Checks the first `kept_bytes` of a filled block that now lies at `start`. Reports the finding
  * "contents-changed". */

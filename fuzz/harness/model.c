@@ -60,6 +60,7 @@ void model_init(struct model *model, const struct model_allocator *allocator) {
     model->live.total_bytes = 0;
     model->requested_bytes = 0;
     model->call_count = 0;
+    model->sampled_page_count = 0;
     model->call_budget = CALL_BUDGET;
     memset(model->empty_cells, 0xff, sizeof model->empty_cells);
     memset(model->live_cells, 0, sizeof model->live_cells);
@@ -293,7 +294,7 @@ static void accept_block(struct model *model, size_t cell, struct model_block bl
         contents_check_cut(old, block.start, kept_bytes);
     }
     struct contents contents = contents_of(model, &block);
-    contents_fill(&contents);
+    model->sampled_page_count += contents_fill(&contents);
 }
 
 static bool is_wanted(const struct model *model, size_t cell, struct model_request request,

@@ -46,6 +46,10 @@ static void run_limit(void *thread, const struct fuzz_op *op) {
     instance_set_limit(instance, subject_caller("limit").cache, subject.limit_bytes);
 }
 
+static void tick_hook(uint64_t now_ns) {
+    FUZZ_CHECK(now_ns <= subject.fake.now_ns, "tick-time", "it is in the future");
+}
+
 static void run_configure(void *thread, const struct fuzz_op *op) {
     (void)thread;
     struct options options = DEFAULT_OPTIONS;
@@ -58,6 +62,7 @@ static void run_configure(void *thread, const struct fuzz_op *op) {
                options.huge_pages, is_diverted);
     options_apply(&options, instance, subject_caller("configure").cache);
     caches_divert(&instance->caches, is_diverted);
+    instance->background.tick_hook = is_diverted ? tick_hook : NULL;
 }
 
 static bool free_a_block(size_t size_bytes, void *context) {
@@ -65,7 +70,11 @@ static bool free_a_block(size_t size_bytes, void *context) {
     FUZZ_TRACE("    out of memory for %zu bytes", size_bytes);
     if (cell == MODEL_NO_CELL || cell - (uintptr_t)context >= 32)
         return false;
+    FUZZ_CHECK(!subject.is_in_oom_handler, "handler-reentered", "it was called from within itself");
     subject.is_in_oom_handler = true;
+    /* One that allocates and fails must not be called again for that. */
+    if (cell % 4 == 3 && !subject.is_concurrent)
+        request_call_oom_handler(&(struct caller){.instance = instance}, size_bytes);
     model_free(model, cell, false);
     subject.is_in_oom_handler = false;
     return true;

@@ -60,8 +60,15 @@ static void *commit(void *unused) {
     return NULL;
 }
 
+/* Small blocks are the many, so the high bit of `nudge` asks for the largest of the next few. */
 static size_t victim_of(const struct fuzz_op *op) {
-    return model_live_cell(model, (size_t)op->slot * (MODEL_CELLS / 256));
+    size_t victim = model_live_cell(model, (size_t)op->slot * (MODEL_CELLS / 256));
+    for (size_t cell = victim, left = op->nudge & 128 && victim != MODEL_NO_CELL ? 64 : 0; left > 0; left--) {
+        cell = model_live_cell(model, cell + 1);
+        if (model->cells[cell].usable_bytes > model->cells[victim].usable_bytes)
+            victim = cell;
+    }
+    return victim;
 }
 
 static void aim_at(const struct model_block *block, const struct fuzz_op *op) {
@@ -108,7 +115,7 @@ static void plan_foreign_pointer(void *victim, const struct fuzz_op *op) {
         16 + fuzz_size(op, 64 * MIB),
         (uintptr_t)fake->base + fake->address_space_bytes - MIB, /* Not mapped. */
         address + ((size_t)1 << (42 + op->count / 8 % 22)),      /* Like a block in all the lower bits. */
-        subject.memory_bytes ? 1 : (uintptr_t)fake->base,        /* The heap's own table. */
+        (uintptr_t)subject.instance.heap.zones[0],               /* The heap's own table. */
     };
     aim_at(block, op);
     plan.address = (char *)choices[op->count % 8 % 6];
