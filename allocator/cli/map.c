@@ -97,7 +97,7 @@ static size_t draw_legend(struct output *output, size_t y, const struct census *
          arena++)
         for (size_t page = 0; page < arena->page_count; page++)
             sizes[style_of_cell(&arena->pages[page], 1)] += PAGE_BYTES;
-    DRAW_TEXT(output, MARGIN, y, "Pages; a cell is %s", size_text(cell_pages * PAGE_BYTES).text);
+    DRAW_TEXT(output, MARGIN, y, "A cell is %s", size_text(cell_pages * PAGE_BYTES).text);
     for (unsigned quarter = 0; quarter < FULLNESS_COUNT; quarter++)
         DRAW_TEXT(output, first_x + quarter * LEGEND_COLUMN, y, "%s", quarters[quarter]);
     for (unsigned kind = 0; kind < PAGE_SLAB; kind++)

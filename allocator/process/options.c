@@ -213,6 +213,9 @@ static struct text next_path(const char **cursor) {
     const char *start = *cursor + strspn(*cursor, BLANKS);
     bool is_quoted = *start && strchr(QUOTES, *start);
     const char *end = is_quoted ? strchrnul(start + 1, *start) : start + strcspn(start, SEPARATORS QUOTES);
+    /* As in "profile_prefix= limit=1G", where the word is the next option's name. */
+    if (start > *cursor && !is_quoted && find_option((struct text){start, strcspn(start, "=")}))
+        end = start;
     *cursor = end;
     return (struct text){start + is_quoted, is_quoted && !*end ? 0 : (size_t)(end - start) - is_quoted};
 }

@@ -249,6 +249,10 @@ void sampling_configure(const struct caller *caller, const struct options *optio
     }
     POKE(interval_bytes, options->profile ? options->profile_interval_bytes : 0);
     caches_divert(&caller->instance->caches, options->profile);
+    lock_acquire(&process_profiler.lock);
+    struct sample freed = swap_quarantined((struct sample){0});
+    lock_release(&process_profiler.lock);
+    release_quarantined(caller, freed);
 }
 
 void sampling_before_fork(void) {
