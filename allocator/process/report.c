@@ -4,7 +4,9 @@
 #include "allocator/observe/stats.h"
 #include "allocator/process/process.h"
 
+#include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static struct usage process_usage(void) {
@@ -70,11 +72,31 @@ int report_xml(FILE *stream) {
     return length < 0 ? -1 : 0;
 }
 
+/* Above the numbers that programs and shell scripts choose for themselves. */
+enum { SPARE_FD_MIN = 256 };
+
+static int spare_stderr = -1;
+static struct stat spare_status;
+
+/* Many programs, all of coreutils among them, close stderr in an exit handler that runs before ours. */
+__attribute__((constructor(102))) static void keep_spare_stderr(void) {
+    if (process_options().stats && fstat(STDERR_FILENO, &spare_status) == 0)
+        spare_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, SPARE_FD_MIN);
+}
+
+/* The program may have closed the spare too, and used its number for a file of its own. */
+static int final_stderr(void) {
+    struct stat status;
+    bool needs_spare = fstat(STDERR_FILENO, &status) != 0 && fstat(spare_stderr, &status) == 0 &&
+                       status.st_dev == spare_status.st_dev && status.st_ino == spare_status.st_ino;
+    return needs_spare ? spare_stderr : STDERR_FILENO;
+}
+
 __attribute__((destructor)) static void report_at_exit(void) {
     if (!process_options().stats)
         return;
     struct usage usage = process_usage();
-    (void)dprintf(STDERR_FILENO,
+    (void)dprintf(final_stderr(),
                   "buddyheap: peak %zu KiB; now %zu KiB, of which %zu KiB live, %zu cached, %zu holes, %zu "
                   "dirty and %zu metadata\n",
                   usage.peak_bytes / KIB, usage.footprint_bytes / KIB, usage.live_bytes / KIB,

@@ -50,7 +50,8 @@ class Run(Case):
             self.assertIn("libm.so.6", Path(f"/proc/{subject.pid}/maps").read_text())
 
     def test_summary_at_exit(self):
-        self.assertRegex(attempt(*RUN, "--stats", SUBJECT).stderr, r"^buddyheap: peak \d+ KiB; now \d+ KiB")
+        for program in (SUBJECT, "cat"):  # which closes stderr first
+            self.assertRegex(attempt(*RUN, "--stats", program).stderr, r"^buddyheap: peak \d+ KiB; now \d+ KiB")
         self.assertEqual(attempt(*RUN, SUBJECT).stderr, "")
 
     def test_refuses_what_is_wrong_before_it_starts(self):
