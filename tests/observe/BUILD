@@ -79,3 +79,10 @@ sh_test(
     ],
     tags = ["native_only"],
 )
+
+sh_binary(
+    name = "measure",
+    srcs = ["measure.py"],
+    data = DRIVING,
+    tags = ["manual"],
+)

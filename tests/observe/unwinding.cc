@@ -1,8 +1,9 @@
 // Does at once all that takes the unwinder's or the loader's locks. It is run with nearly every request
-// sampled, and passes if it ends. Usage: unwinding [LIBRARY_TO_LOAD]
+// sampled, and passes if it ends. Usage: unwinding LIBRARY_TO_LOAD
 #include <atomic>
 #include <cstdlib>
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <link.h>
 #include <stdexcept>
 #include <string>
@@ -41,12 +42,13 @@ int find_frames(dl_phdr_info *object, size_t /*size*/, void *result) {
     return 1;
 }
 
-// As a JIT compiler does. The next throw then sorts the frames, calling malloc with the unwinder's mutex
-// held.
+// As a JIT compiler does. The next unwinding sorts the frames, and calls malloc with the mutex held.
 void register_frames() {
     void *frames = nullptr;
     dl_iterate_phdr(find_frames, &frames);
     __register_frame(frames);
+    void *caller = nullptr;
+    backtrace(&caller, 1);
     throw_and_catch();
     __deregister_frame(frames);
 }
