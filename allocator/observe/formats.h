@@ -32,6 +32,6 @@ INLINE size_t figure_value(const struct figure *figure, const struct bh_stats *s
 }
 
 #define FOR_EACH_CLASS_IN_USE(stats, class_)                                                                 \
-    for (const struct bh_class_stats *class_ = (stats)->classes;                                             \
+    for (const struct bh_class_stats *(class_) = (stats)->classes;                                           \
          (class_) < (stats)->classes + (stats)->class_count; (class_)++)                                     \
         if ((class_)->live_count || (class_)->cached_count || (class_)->slab_bytes)

@@ -125,7 +125,7 @@ static const struct option {
      AT(profile),
      parse_switch,
      "on or off"},
-    {{"profile_interval", "SIZE", "bytes allocated between samples (1M by default)"},
+    {{"profile_interval", "SIZE", "bytes allocated between samples (2M by default)"},
      AT(profile_interval_bytes),
      parse_interval,
      "a size from 1K to 1G"},

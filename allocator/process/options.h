@@ -13,10 +13,11 @@ struct options {
     char profile_prefix[OPTION_PATH_BYTES]; /* Empty for none. */
 };
 
+/* At this interval, unwinding takes about 1 % of a program that allocates a gigabyte a second. */
 #define DEFAULT_OPTIONS                                                                                      \
     {                                                                                                        \
         .limit_bytes = SIZE_MAX, .fit = FIT_BEST, .background = true, .huge_pages = true,                    \
-        .profile_interval_bytes = MIB, .profile_prefix = "buddyheap"                                         \
+        .profile_interval_bytes = 2 * MIB, .profile_prefix = "buddyheap"                                     \
     }
 
 /* Sets the options that `text` names. Each wrong one is left as it was, and gets one line through os->warn.

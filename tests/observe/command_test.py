@@ -23,7 +23,9 @@ UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.getui
 
 
 def attempt(*command, **settings):
-    return subprocess.run([str(word) for word in command], capture_output=True, text=True, input="", **settings)
+    return subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True, input="", **settings
+    )
 
 
 class Case(unittest.TestCase):
@@ -32,7 +34,9 @@ class Case(unittest.TestCase):
 
     def assert_fails(self, status, message, *command):
         done = attempt(*command)
-        self.assertEqual((done.returncode, done.stdout, done.stderr.count("\n")), (status, "", 1), done.stderr)
+        self.assertEqual(
+            (done.returncode, done.stdout, done.stderr.count("\n")), (status, "", 1), done.stderr
+        )
         self.assertIn(message, done.stderr)
 
 
@@ -51,7 +55,9 @@ class Run(Case):
 
     def test_summary_at_exit(self):
         for program in (SUBJECT, "cat"):  # which closes stderr first
-            self.assertRegex(attempt(*RUN, "--stats", program).stderr, r"^buddyheap: peak \d+ KiB; now \d+ KiB")
+            self.assertRegex(
+                attempt(*RUN, "--stats", program).stderr, r"^buddyheap: peak \d+ KiB; now \d+ KiB"
+            )
         self.assertEqual(attempt(*RUN, SUBJECT).stderr, "")
 
     def test_refuses_what_is_wrong_before_it_starts(self):
@@ -60,7 +66,9 @@ class Run(Case):
         self.assert_fails(125, "--fit needs a value", *RUN, "--fit")
         self.assert_fails(125, "needs a command", *RUN, "--")
         self.assert_fails(125, "No such file", *RUN, "--library=missing.so", SUBJECT)
-        self.assert_fails(125, "a space", *RUN, "--library", shutil.copy(LIBRARY, self.folder / "a b"), SUBJECT)
+        self.assert_fails(
+            125, "a space", *RUN, "--library", shutil.copy(LIBRARY, self.folder / "a b"), SUBJECT
+        )
         self.assert_fails(126, "Permission denied", *RUN, self.folder)
         self.assert_fails(127, "No such file", *RUN, "no-such-program")
 
@@ -172,7 +180,9 @@ class Stats(Case):
         self.assert_fails(2, "one option at most", COMMAND, "stats", "--json", "--watch", "1")
         with blocked(*RUN, SUBJECT) as subject:
             self.assert_fails(2, "from 0.01", COMMAND, "stats", "--watch=0", subject.pid)
-            self.assert_fails(1, "No space left", "sh", "-c", '"$@" >/dev/full', "-", COMMAND, "map", subject.pid)
+            self.assert_fails(
+                1, "No space left", "sh", "-c", '"$@" >/dev/full', "-", COMMAND, "map", subject.pid
+            )
             self.assert_fails(1, "is not being profiled", COMMAND, "profile", subject.pid)
 
 

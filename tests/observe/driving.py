@@ -33,7 +33,9 @@ class Blocked:
 def blocked(*command: object, **settings: Any) -> Iterator[Blocked]:
     """A subject that has done its work. It exits as the block ends."""
     words = [str(word) for word in command]
-    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **settings) as process:
+    with subprocess.Popen(
+        words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **settings
+    ) as process:
         assert process.stdout
         said = ""
         while (line := process.stdout.readline()) not in ("ready\n", ""):
@@ -45,6 +47,8 @@ def blocked(*command: object, **settings: Any) -> Iterator[Blocked]:
 
 def pprof_rows(program: Path, profile: Path, *flags: str) -> dict[str, tuple[int, int]]:
     """Each function's own bytes and those with its callees', the largest first."""
-    text = output_of("google-pprof", "--text", "--show_bytes", *flags, program, profile, stderr=subprocess.DEVNULL)
+    text = output_of(
+        "google-pprof", "--text", "--show_bytes", *flags, program, profile, stderr=subprocess.DEVNULL
+    )
     rows = [line.split() for line in text.splitlines()[1:]]
     return {row[5]: (int(row[0]), int(row[3])) for row in rows}

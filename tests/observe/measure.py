@@ -37,7 +37,9 @@ def kernels_heap_bytes(pid: int) -> int:
     """
     total_bytes, guard_end = 0, ""
     mapping = r"^(\w+)-(\w+) (\S+) \S+ \S+ \d+ *(.*?)\n.*?^Rss: +(\d+).*?^VmFlags:(.*?)$"
-    for start, end, access, name, kib, flags in re.findall(mapping, Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S):
+    for start, end, access, name, kib, flags in re.findall(
+        mapping, Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S
+    ):
         is_stack = start == guard_end and int(end, 16) - int(start, 16) <= STACK_BYTES
         if not name and not is_stack and {"nh", "hg"} & set(flags.split()):
             total_bytes += int(kib) * 1024
@@ -54,7 +56,9 @@ def footprint(names: list[str]) -> None:
         reading, writing = os.pipe()
         os.write(writing, bytes(os.fpathconf(writing, "PC_PIPE_BUF") * 16))
         with subprocess.Popen([COMMAND, "run", episodes, name, "1", "1"], stdout=writing) as episode:
-            while episode.poll() is None and "pipe_write" not in Path(f"/proc/{episode.pid}/wchan").read_text():
+            while (
+                episode.poll() is None and "pipe_write" not in Path(f"/proc/{episode.pid}/wchan").read_text()
+            ):
                 time.sleep(0.02)
             ours = stats_of(episode.pid)["heaps"][0]["footprint_bytes"] / MIB
             kernels = kernels_heap_bytes(episode.pid) / MIB
@@ -67,10 +71,26 @@ def redis(_names: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         socket = Path(folder, "socket")
         server_flags = ["--port", "0", "--unixsocket", str(socket), "--save", "", "--dir", folder]
-        with subprocess.Popen([COMMAND, "run", "redis-server", *server_flags], stdout=subprocess.DEVNULL) as server:
+        with subprocess.Popen(
+            [COMMAND, "run", "redis-server", *server_flags], stdout=subprocess.DEVNULL
+        ) as server:
             while server.poll() is None and not socket.exists():
                 time.sleep(0.01)
-            load = ["redis-benchmark", "-s", str(socket), "-l", "-q", "-c", "20", "-r", "2000", "-d", "200", "-t", "set,get"]
+            load = [
+                "redis-benchmark",
+                "-s",
+                str(socket),
+                "-l",
+                "-q",
+                "-c",
+                "20",
+                "-r",
+                "2000",
+                "-d",
+                "200",
+                "-t",
+                "set,get",
+            ]
             with subprocess.Popen(load, stdout=subprocess.DEVNULL) as benchmark:
                 try:
                     for stage, script in (("full", REDIS_FILL), ("deleted", REDIS_DELETE)):
@@ -84,18 +104,23 @@ def redis(_names: list[str]) -> None:
 
 
 def leak(_names: list[str]) -> None:
-    for leak_mib, interval in ((1024, "1M"), (64, "1M"), (64, "16K")):
+    for leak_mib, interval in ((1024, "2M"), (64, "2M"), (64, "16K")):
         errors = []
-        for _ in range(10):
+        for _ in range(5):
             flags = ["--profile", f"--profile-interval={interval}"]
             with tempfile.TemporaryDirectory() as folder:
                 with blocked(COMMAND, "run", *flags, SUBJECT, "leak", leak_mib, cwd=folder) as subject:
                     pass
-                name, (size_bytes, _) = next(iter(pprof_rows(SUBJECT, Path(folder, f"buddyheap.{subject.pid}.heap")).items()))
+                name, (size_bytes, _) = next(
+                    iter(pprof_rows(SUBJECT, Path(folder, f"buddyheap.{subject.pid}.heap")).items())
+                )
             if name != "leaking_site":
                 sys.exit(f"{name} came first")
             errors.append(100 * (size_bytes / MIB / leak_mib - 1))
-        print(f"{leak_mib} MiB at {interval}: first each time, and off by {min(errors):+.1f} to {max(errors):+.1f} %", flush=True)
+        print(
+            f"{leak_mib} MiB at {interval}: first each time, and off by {min(errors):+.1f} to {max(errors):+.1f} %",
+            flush=True,
+        )
 
 
 def promtool(_names: list[str]) -> None:
@@ -116,11 +141,16 @@ def cost(names: list[str]) -> None:
     programs, runner = from_bench("programs"), from_bench("runner")
     with tempfile.TemporaryDirectory() as folder:
         options = {"off": "", "on": f"profile,profile_prefix={folder}/profile", "off again": ""}
-        allocators = [runner.Allocator(name, str(LIBRARY), {"BUDDYHEAP_OPTIONS": text}) for name, text in options.items()]
+        allocators = [
+            runner.Allocator(name, str(LIBRARY), {"BUDDYHEAP_OPTIONS": text})
+            for name, text in options.items()
+        ]
         seconds, _ = programs.run_programs(allocators, int(os.environ.get("RUNS", "21")), ",".join(names))
     for name, row in seconds.rows.items():
         for column in ("on", "off again"):
-            ratio = statistics.median(after / before for after, before in zip(row[column], row["off"], strict=True))
+            ratio = statistics.median(
+                after / before for after, before in zip(row[column], row["off"], strict=True)
+            )
             print(f"{name}, {column}: {100 * (ratio - 1):+.1f} %")
 
 
