@@ -40,8 +40,8 @@ bh_library(
     hdrs = ["registry.h"],
     deps = [
         ":guard",
-        "//allocator/process",
         "//allocator/include",
+        "//allocator/process",
     ],
 )
 

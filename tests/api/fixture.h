@@ -9,6 +9,7 @@
 
 enum kind { KIND_SHARED = 0, KIND_SINGLE_THREADED = 1, KIND_IN_MEMORY = 2, KIND_COUNT = 4 };
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument.
 #define FOR_EACH_KIND(kind) for (unsigned kind = 0; (kind) < KIND_COUNT; (kind)++)
 #define FAILS_WITH(error, call) (errno = 0, !(call) && errno == (error))
 

@@ -1,3 +1,16 @@
+load("//allocator:defs.bzl", "bh_library")
+
+# The tests compile these themselves. This target is for the linters.
+bh_library(
+    name = "programs",
+    srcs = [
+        "consumer/main.c",
+        "mistakes.c",
+    ],
+    variants = ["opt"],
+    deps = ["//allocator/include"],
+)
+
 sh_test(
     name = "install_test",
     size = "small",

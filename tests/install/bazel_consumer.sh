@@ -23,7 +23,7 @@ cc_binary(name = "as_malloc", srcs = ["main.c"], deps = ["@buddyheap//:nomalloc"
 cc_binary(name = "kept", srcs = ["main.c"], deps = ["@buddyheap//:nomalloc"])
 END
 
-bazel --batch --output_user_root="$work/output" build --noshow_progress :all
+bazel --batch --output_user_root="$work/output" build --noshow_progress --nosandbox_debug :all
 outcomes=$(for program in replaced as_malloc kept; do "bazel-bin/$program"; done | cut -d' ' -f2 | xargs)
 echo "malloc was: $outcomes"
 [[ $outcomes == "replaced replaced kept" ]]
