@@ -25,7 +25,7 @@ PROGRAMS = {
 [
     sh_test(
         name = program + suffix,
-        size = "medium" if tags else "small",
+        size = "large" if tags else "small",
         srcs = ["same_output.sh"],
         args = [
             "$(rootpath //allocator:libbuddyheap.so)",
