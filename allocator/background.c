@@ -5,6 +5,10 @@
 /* So that a program that keeps going from one thread to two does not pay for a third each time. */
 #define RESTART_DELAY_NS TICK_NS
 #define RETRY_DELAY_NS (10 * TICK_NS)
+/* Frees cannot start the thread, so it stays, ticking slowly, while they could leave caches pinning this
+ * much. */
+#define WATCHED_FOOTPRINT_BYTES (16 * MIB)
+#define WATCH_INTERVAL_NS (5 * TICK_NS)
 
 void background_init(struct background *background, struct caches *caches) {
     background->caches = caches;
@@ -28,12 +32,17 @@ bool background_tick(struct background *background, uint64_t now_ns) {
     return has_work;
 }
 
+static bool is_worth_watching(struct caches *caches) {
+    return PEEK(caches->heap->space.footprint_bytes) >= WATCHED_FOOTPRINT_BYTES &&
+           caches_have_other_threads(caches, NULL);
+}
+
 static void *run(void *argument) {
     struct background *background = argument;
     struct caches *caches = background->caches;
     struct os *os = caches->lock.os;
-    for (bool has_work = true; has_work && PEEK(caches->thread_count) > 1;) {
-        os->wait(os, &background->must_stop, false, TICK_NS);
+    for (bool has_work = true; (has_work || is_worth_watching(caches)) && PEEK(caches->thread_count) > 1;) {
+        os->wait(os, &background->must_stop, false, has_work ? TICK_NS : WATCH_INTERVAL_NS);
         if (background->must_stop)
             break;
         uint64_t now_ns = os->now_ns(os);

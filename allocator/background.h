@@ -1,8 +1,8 @@
 /* The thread that ticks for a program that makes no calls: it empties idle caches and purges.
  *
  * It runs only while the program has two or more threads of its own, because one more thread would break
- * unshare(), setns() and some sandboxes, and only while it has work. While it runs, purging is deferred to
- * it.
+ * unshare(), setns() and some sandboxes, and only while it has work or the heap is large. While it runs,
+ * purging is deferred to it.
  */
 #pragma once
 

@@ -152,6 +152,9 @@ void buddy_remove_arena(struct buddy *buddy, struct arena *arena) {
 
 static void shrink_tables(struct buddy *buddy, struct pages purged) {
     struct arena *arena = purged.arena;
+    /* Tables on an advised huge page stay: a purge would split it, and khugepaged would refill the holes. */
+    if (extent_count(arena->huge_advice) && arena->huge_advice.first < arena->first_page)
+        return;
     struct extent free_run = {bitmap_run_start(arena->free_pages, purged.first, 0, true),
                               bitmap_run_end(arena->free_pages, purged.end, arena->end_page, true)};
     if (free_run.first == arena->first_page)
