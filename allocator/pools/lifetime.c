@@ -75,7 +75,10 @@ static void init_class(struct pool *pool, size_t index, const struct bh_pool_opt
     /* With m = 2^64 / step + 1, the nth multiple of the step times m is n * (step * m), modulo 2^64. That is
      * at most the chunk's size, and any other offset that an address can have gives far more. */
     size_t step_bytes = pool->is_sgi ? STEP_BYTES : stride_bytes;
-    size_class->chunk_bytes = max_size(bit_of(pool->store.ranges.shift) / step_bytes, 1) * step_bytes;
+    size_t granule_bytes = bit_of(pool->store.ranges.shift);
+    size_class->lead_bytes =
+        alignment <= granule_bytes / CHUNK_MIN_BLOCK_COUNT ? max_size(alignment, CACHE_LINE_BYTES) : 0;
+    size_class->chunk_bytes = max_size((granule_bytes - size_class->lead_bytes) / step_bytes, 1) * step_bytes;
     size_class->multiplier = (uint64_t)(((unsigned __int128)1 << 64) / step_bytes) + 1;
     size_class->bound =
         ((size_class->chunk_bytes - stride_bytes) / step_bytes + 1) * (step_bytes * size_class->multiplier);

@@ -28,7 +28,7 @@ void *loose_alloc(struct pool *pool, size_t index, size_t asked_bytes, const cha
 }
 
 /* Takes a block off its shelf, and gives that, or NULL. */
-static struct shelf *withdraw(struct pool *pool, const void *block, size_t sgi_bytes,
+INLINE struct shelf *withdraw(struct pool *pool, const void *block, size_t sgi_bytes,
                               enum loose_search search, bool keeps_entry, struct range *range,
                               const char *call) {
     for (size_t n = 0; n < search; n++) {

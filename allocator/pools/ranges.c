@@ -12,14 +12,14 @@ static bool has(const struct range *range, const void *address) {
     return (uintptr_t)address - (uintptr_t)range->start < range->size_bytes;
 }
 
-void ranges_insert(struct ranges *ranges, struct range range, uintptr_t word) {
+struct range *ranges_claim(struct ranges *ranges, const void *start, uintptr_t word) {
     size_t probe = 0, position;
     do
-        position = position_of(ranges, (uintptr_t)range.start >> ranges->shift, probe++);
+        position = position_of(ranges, (uintptr_t)start >> ranges->shift, probe++);
     while (ranges_at(ranges, position)->start);
     ranges->probe_count = max_size(ranges->probe_count, probe);
-    *ranges_at(ranges, position) = range;
     POKE(range_words(ranges->table)[position], word);
+    return ranges_at(ranges, position);
 }
 
 void ranges_remove(struct ranges *ranges, struct range *range) {
@@ -37,7 +37,7 @@ struct range_table *ranges_move(struct ranges *ranges, void *memory, size_t capa
     for (size_t position = 0; position < ranges_capacity(&old); position++) {
         struct range *range = ranges_at(&old, position);
         if (range->start) {
-            ranges_insert(ranges, *range, PEEK(range_words(old.table)[position]));
+            *ranges_claim(ranges, range->start, PEEK(range_words(old.table)[position])) = *range;
             ranges_remove(&old, range);
         }
     }

@@ -19,7 +19,8 @@ struct range {
     size_t size_bytes;
     uint32_t free_bytes; /* 0, except during a trim. */
     uint8_t class_index;
-    bool is_reserved; /* Preallocated, and so never given back. */
+    uint8_t lead_shift; /* Unless 0, the heap's block begins 1 << lead_shift bytes before `start`. */
+    bool is_reserved;   /* Preallocated, and so never given back. */
 };
 
 /* Followed by the words and then the ranges. */
@@ -52,12 +53,16 @@ INLINE size_t range_probe(uintptr_t key, size_t probe) {
     return key + probe * (key * UINT64_C(0x9e3779b97f4a7c15) >> 32 | 1);
 }
 
+INLINE void *range_heap_block(const struct range *range) {
+    return range->start - (range->lead_shift ? bit_of(range->lead_shift) : 0);
+}
+
 size_t range_table_bytes(size_t capacity);
 /* Moves into `memory`. Gives the old table, whose words are now all vacant, or NULL. */
 struct range_table *ranges_move(struct ranges *ranges, void *memory, size_t capacity);
 
-/* The caller has raised `count` for it. `word` is as above. */
-void ranges_insert(struct ranges *ranges, struct range range, uintptr_t word);
+/* The entry in which to put a range. The caller has raised `count` for it. `word` is as above. */
+struct range *ranges_claim(struct ranges *ranges, const void *start, uintptr_t word);
 /* Leaves `count` to the caller. */
 void ranges_remove(struct ranges *ranges, struct range *range);
 

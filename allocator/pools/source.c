@@ -1,25 +1,25 @@
 #include "allocator/pools/source.h"
 
-static void *take(struct bh_heap *heap, struct request request, const char *call) {
-    struct cache *cache = fast_cache_of(heap);
-    void *block = cache && request.alignment <= MIN_ALIGNMENT && !blocks_are_the_debuggers(heap)
-                      ? cache_try_alloc(cache, request.size_bytes, call)
-                      : NULL;
-    if (block)
-        return block;
+static NOINLINE void *take_slowly(struct bh_heap *heap, size_t size_bytes, size_t alignment, bool is_optional,
+                                  const char *call) {
     int saved_errno = errno;
-    request.alignment = max_size(request.alignment, MIN_ALIGNMENT);
-    block = blocks_alloc(heap, call, call, request);
+    void *block = blocks_alloc(
+        heap, call, call,
+        (struct request){size_bytes, max_size(alignment, MIN_ALIGNMENT), .is_optional = is_optional});
     errno = saved_errno;
     return block;
 }
 
 void *source_take(struct bh_heap *heap, size_t size_bytes, size_t alignment, const char *call) {
-    return take(heap, (struct request){size_bytes, alignment, .is_optional = true}, call);
+    struct cache *cache = fast_cache_of(heap);
+    void *block = cache && alignment <= MIN_ALIGNMENT && !source_is_watched(heap)
+                      ? cache_try_alloc(cache, size_bytes, call)
+                      : NULL;
+    return block ? block : take_slowly(heap, size_bytes, alignment, true, call);
 }
 
 void *source_insist(struct bh_heap *heap, size_t size_bytes, size_t alignment, const char *call) {
-    return take(heap, (struct request){.size_bytes = size_bytes, .alignment = alignment}, call);
+    return take_slowly(heap, size_bytes, alignment, false, call);
 }
 
 void source_give(struct bh_heap *heap, void *block, const char *call) {
@@ -49,7 +49,11 @@ size_t source_capacity_bytes(struct bh_heap *heap) {
 }
 
 bool source_is_watched(struct bh_heap *heap) {
-    return heap ? guard_of(heap) != NULL : blocks_are_the_debuggers(heap);
+    /* Asking Valgrind costs as much as a block does, and the answer never changes. */
+    static _Atomic enum { UNKNOWN, UNWATCHED, WATCHED } process;
+    if (UNLIKELY(PEEK(process) == UNKNOWN))
+        POKE(process, blocks_are_the_debuggers(NULL) ? WATCHED : UNWATCHED);
+    return heap ? guard_of(heap) != NULL : PEEK(process) == WATCHED;
 }
 
 static bool is_in_some_heap(const void *address) {

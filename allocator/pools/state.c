@@ -30,18 +30,6 @@ bool shelf_lock_with_room(struct pool *pool, struct shelf *shelf, const char *ca
     return has_room;
 }
 
-void shelf_put(struct shelf *shelf, struct range range, uintptr_t word) {
-    ranges_insert(&shelf->ranges, range, word);
-    shelf->held_bytes += range.size_bytes;
-}
-
-struct range shelf_take(struct shelf *shelf, struct range *entry) {
-    struct range range = *entry;
-    ranges_remove(&shelf->ranges, entry);
-    shelf->held_bytes -= range.size_bytes;
-    return range;
-}
-
 void shelf_release(struct pool *pool, struct shelf *shelf, const char *call) {
     struct ranges *ranges = &shelf->ranges;
     for (size_t position = 0; ranges->count && position < ranges_capacity(ranges); position++) {
@@ -51,7 +39,7 @@ void shelf_release(struct pool *pool, struct shelf *shelf, const char *call) {
         struct range range = shelf_take(shelf, ranges_at(ranges, position));
         ranges->count--;
         shelf_unlock(pool, shelf);
-        source_give(pool->head.heap, range.start, call);
+        source_give(pool->head.heap, range_heap_block(&range), call);
     }
 }
 

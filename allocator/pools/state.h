@@ -33,7 +33,8 @@ struct pool_class {
     size_t size_bytes, stride_bytes, alignment, count;
     enum bh_when_empty when_empty;
     uint64_t multiplier, bound; /* See struct bh_stack. */
-    size_t chunk_bytes;
+    /* A whole chunk's blocks come after a lead, so that the heap never takes the first for one of its own. */
+    size_t lead_bytes, chunk_bytes;
     size_t reserved_stack_count; /* The capacity of its stack in a preallocated front. */
     size_t max_stack_count;
     atomic_bool is_elastic; /* It has outgrown its count, if any, so using it may call on the heap. */
@@ -100,10 +101,21 @@ INLINE struct shelf *next_shelf(struct pool *pool, struct shelf *shelf) {
 /* Promises an entry, and returns with the lock held either way. False if the table is full and memory is
  * short. */
 bool shelf_lock_with_room(struct pool *pool, struct shelf *shelf, const char *call) ACQUIRES(shelf->lock);
-/* Fills an entry that has been promised. See ranges_insert(). */
-void shelf_put(struct shelf *shelf, struct range range, uintptr_t word) REQUIRES(shelf->lock);
+
+/* Fills an entry that has been promised. See ranges_claim(). */
+INLINE void shelf_put(struct shelf *shelf, struct range range, uintptr_t word) REQUIRES(shelf->lock) {
+    *ranges_claim(&shelf->ranges, range.start, word) = range;
+    shelf->held_bytes += range.size_bytes;
+}
+
 /* Its entry stays promised. */
-struct range shelf_take(struct shelf *shelf, struct range *entry) REQUIRES(shelf->lock);
+INLINE struct range shelf_take(struct shelf *shelf, struct range *entry) REQUIRES(shelf->lock) {
+    struct range range = *entry;
+    ranges_remove(&shelf->ranges, entry);
+    shelf->held_bytes -= range.size_bytes;
+    return range;
+}
+
 /* Gives the heap all that is on it. No other thread is in a call on the pool. */
 void shelf_release(struct pool *pool, struct shelf *shelf, const char *call);
 const char *shelf_check(struct pool *pool, struct shelf *shelf);

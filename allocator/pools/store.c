@@ -112,7 +112,12 @@ static struct range take_chunk(const struct pool *pool, size_t index, const char
     size_t size_bytes = size_class->chunk_bytes,
            unit_bytes = pool->is_sgi ? MIN_ALIGNMENT : size_class->stride_bytes;
     size_t alignment = max_size(bit_of(pool->store.ranges.shift), size_class->alignment);
-    char *start = source_take(pool->head.heap, size_bytes, alignment, call);
+    size_t lead_bytes = size_class->lead_bytes;
+    uint8_t class_index = pool->is_sgi ? 0 : index;
+    char *start = source_take(pool->head.heap, lead_bytes + size_bytes, alignment, call);
+    if (start)
+        return (struct range){start + lead_bytes, size_bytes, .class_index = class_index,
+                              .lead_shift = floor_log2(lead_bytes | 1)};
     for (size_t try_bytes = size_bytes / 4; !start; try_bytes /= 4) {
         size_bytes = max_size(try_bytes / unit_bytes * unit_bytes,
                               pool->is_sgi ? round_up(size_class->stride_bytes, unit_bytes) : unit_bytes);
@@ -120,7 +125,7 @@ static struct range take_chunk(const struct pool *pool, size_t index, const char
         if (try_bytes <= max_size(CHUNK_MIN_BYTES, size_class->stride_bytes))
             break;
     }
-    return (struct range){start, size_bytes, .class_index = pool->is_sgi ? 0 : index};
+    return (struct range){start, size_bytes, .class_index = class_index};
 }
 
 bool store_grow(struct pool *pool, size_t index, bool is_reserved, const char *call) {
@@ -240,8 +245,8 @@ static void *remove_empty_chunks(struct pool *pool, const char *call) REQUIRES(p
     for (size_t position = 0; position < ranges_capacity(&pool->store.ranges); position++) {
         struct range *chunk = ranges_at(&pool->store.ranges, position);
         if (chunk->start && is_empty(chunk)) {
-            short_block_set_link(chunk->start, removed, pool->secret);
-            removed = chunk->start;
+            short_block_set_link(range_heap_block(chunk), removed, pool->secret);
+            removed = range_heap_block(chunk);
             pool->store.ranges.count--;
             shelf_take(&pool->store, chunk);
         }

@@ -209,3 +209,14 @@ TEST(check_finds_a_block_that_was_written_to) {
     trial.kind = FIXED, trial.size_bytes = 32, trial.is_checked = false;
     expect(write_to_free_block, "write after free", "bh_pool_trim");
 }
+
+BODY(free_first_block_to_the_heap) {
+    bh_heap_free(trial.heap, take(trial.other));
+}
+
+TEST(heap_refuses_a_pools_block) {
+    FOR_EACH_TRIAL {
+        if (!is_from_the_heap())
+            expect(free_first_block_to_the_heap, "interior pointer", "bh_heap_free");
+    }
+}

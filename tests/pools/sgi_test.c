@@ -91,6 +91,7 @@ TEST(sgi_cuts_up_larger_free_blocks_before_it_fails) {
     bh_sgi *pool = bh_sgi_create(heap, NULL);
     size_t count = take(pool, blocks, 128, SIZE_MAX);
     void *filling = fill_heap(heap);
+    take(pool, blocks + count, 8, SIZE_MAX);
     for (size_t i = 0; i < 20; i += 2)
         bh_sgi_free(pool, blocks[i], 128);
     /* Each gives three of 40 bytes, and the leftover is one of 8. */
