@@ -217,11 +217,13 @@ template <class S> void time_both(const work &work) {
     (work.pattern == "list" || work.pattern == "map" ? time_containers<S> : time_blocks<S>)(work);
 }
 
-/* Times `read` in a process with COUNT live blocks. */
+/* Times `read` in a process that has allocated COUNT blocks and freed every other one. */
 template <void (*read)()> void time_reading(const work &work) {
     std::vector<void *> blocks;
     for (uint32_t size_bytes : draw(work.count, work.low_bytes, work.high_bytes))
         blocks.push_back(used(malloc(size_bytes)));
+    for (size_t i = 0; i < blocks.size(); i += 2)
+        free(blocks[i]);
     stopwatch watch(work.thread_count);
     watch.run([&] { watch.time(1, read, 1); });
 }
