@@ -152,20 +152,11 @@ struct bh_front *fronts_attach(struct pool *pool, size_t slot, const char *call)
     return pool->head.fronts[slot];
 }
 
-static bool is_stacked(const struct pool *pool, const void *block) {
-    return ((const struct short_block *)block)->word == free_block_key(block, pool->secret);
-}
-
 static void flush(struct pool *pool, struct bh_front *front, size_t index, size_t count, const char *call)
     REQUIRES(pool->store.lock) {
     struct bh_stack *stack = bh_front_stack(front, index);
-    for (void **bottom = notes_of(front, index)->bottom; count && stack->top != bottom; count--) {
-        void *block = *--stack->top;
-        if (LIKELY(is_stacked(pool, block)))
-            store_give(pool, index, block);
-        else if (call)
-            pool_report(pool, MISTAKE_WRITE_AFTER_FREE, call, block, pool->classes[index].size_bytes);
-    }
+    for (void **bottom = notes_of(front, index)->bottom; count && stack->top != bottom; count--)
+        store_give_stacked(pool, index, *--stack->top, call);
 }
 
 void front_flush(struct pool *pool, struct bh_front *front, const char *call) {
@@ -221,7 +212,8 @@ static size_t allowed_count(const struct pool *pool, const struct bh_front *fron
     const struct pool_class *size_class = &pool->classes[index];
     if (size_class->when_empty == BH_EMPTY_GROW || pool->owned_front_count > (front != closed_front))
         return SIZE_MAX;
-    return excess(size_class->count, size_class->reserved_count - size_class->listed_count);
+    return excess(size_class->count,
+                  size_class->reserved_count - size_class->listed_count - size_class->pile.count);
 }
 
 void *front_refill(struct pool *pool, struct bh_front *front, size_t index, const char *call) {
@@ -233,12 +225,8 @@ void *front_refill(struct pool *pool, struct bh_front *front, size_t index, cons
     size_t wanted_count = min_size(1 + capacity_of(front, index) / 2, BATCH_MAX_COUNT);
     size_t count =
         store_take(pool, index, blocks, min_size(wanted_count, allowed_count(pool, front, index)), call);
-    /* Turned over, so that they come out in the order in which they were taken. */
-    for (size_t i = 0; i < count / 2; i++) {
-        void *block = blocks[i];
-        blocks[i] = blocks[count - 1 - i];
-        blocks[count - 1 - i] = block;
-    }
+    if (count && !is_tagged_for_stack(pool, blocks[count - 1]))
+        pool_report(pool, MISTAKE_WRITE_AFTER_FREE, call, blocks[count - 1], pool->classes[index].size_bytes);
     if (count && front != closed_front) {
         stack->top += count - 1;
         notes_of(front, index)->refilled_count += count;
@@ -255,6 +243,22 @@ void *front_refill(struct pool *pool, struct bh_front *front, size_t index, cons
     return block;
 }
 
+static void make_room(struct pool *pool, struct bh_front *front, size_t index, const char *call) {
+    const struct pool_class *size_class = &pool->classes[index];
+    struct bh_stack *stack = bh_front_stack(front, index);
+    size_t count = min_size((capacity_of(front, index) + 1) / 2, BATCH_MAX_COUNT);
+    pool_lock(pool);
+    size_t pile_capacity = size_class->pile.capacity;
+    bool is_piled = store_pile_up(pool, index, stack->top - count, count);
+    if (is_piled)
+        stack->top -= count;
+    else
+        flush(pool, front, index, count, call);
+    pool_unlock(pool);
+    if (!is_piled && pool->is_shared && PEEK(size_class->is_elastic))
+        store_resize_pile(pool, index, 2 * max_size(pile_capacity, count), call);
+}
+
 void front_push(struct pool *pool, struct bh_front *front, size_t index, void *block, const char *call) {
     struct bh_stack *stack = bh_front_stack(front, index);
     size_t capacity = capacity_of(front, index);
@@ -262,12 +266,13 @@ void front_push(struct pool *pool, struct bh_front *front, size_t index, void *b
     if (stack->top == stack->end &&
         (capacity < UNEARNED_STACK_COUNT || notes_of(front, index)->refilled_count > capacity))
         grow(pool, front, index, call);
+    if (stack->top == stack->end && capacity)
+        make_room(pool, front, index, call);
     if (stack->top != stack->end) {
         bh_stack_push(stack, block, pool->secret);
         return;
     }
     pool_lock(pool);
-    flush(pool, front, index, min_size(capacity / 2, BATCH_MAX_COUNT), call);
     store_give(pool, index, block);
     pool_unlock(pool);
 }
@@ -293,7 +298,7 @@ const char *front_check(struct pool *pool, struct bh_front *front) {
                        notes_of(front, index)->bottom[-1] == &not_a_block,
                    "pool: a stack is out of its bounds");
         for (void **entry = notes_of(front, index)->bottom; entry < stack->top; entry++)
-            CHECK_THAT(store_has(pool, index, *entry) && is_stacked(pool, *entry),
+            CHECK_THAT(store_has(pool, index, *entry) && is_tagged_for_stack(pool, *entry),
                        "pool: a stacked block has been written to");
     }
     return NULL;

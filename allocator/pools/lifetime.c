@@ -136,6 +136,8 @@ static bool reserve(struct pool *pool, size_t front_count, const char *call) {
 static void dispose(struct pool *pool, const char *call) {
     struct bh_heap *heap = pool->head.heap;
     fronts_destroy(pool, call);
+    for (size_t index = 0; index < pool->class_count; index++)
+        source_give(heap, pool->classes[index].pile.blocks, call);
     FOR_EACH_SHELF(pool, shelf) {
         shelf_release(pool, shelf, call);
         for (struct range_table *table = shelf->ranges.table, *outgrown; table; table = outgrown) {

@@ -1,7 +1,7 @@
 /* The state of a pool. A fixed-size pool has one class, a set has several, and an SGI pool has 16.
  *
  *   fronts.c  each thread's stacks, which the inline paths use without a lock
- *   store.c   the free lists that threads share, and the chunks that blocks are cut from
+ *   store.c   the free blocks that threads share, and the chunks that blocks are cut from
  *   loose.c   blocks that come singly from the heap: large ones, fallbacks, and all of a checked pool's
  *
  * No lock of a pool is held with another, or in a call on the heap, whose handler may free into the pool.
@@ -29,6 +29,12 @@ struct uncut {
     char *next, *end;
 };
 
+/* Where full stacks leave blocks for empty ones. Unlike the list, it is used without touching them. */
+struct pile {
+    void **blocks;
+    size_t count, capacity;
+};
+
 struct pool_class {
     size_t size_bytes, stride_bytes, alignment, count;
     enum bh_when_empty when_empty;
@@ -40,6 +46,7 @@ struct pool_class {
     atomic_bool is_elastic; /* It has outgrown its count, if any, so using it may call on the heap. */
 
     /* Guarded by the pool's lock. */
+    struct pile pile;
     void *list;
     size_t listed_count;
     size_t reserved_count; /* The count, and as many as the preallocated stacks can hide. */

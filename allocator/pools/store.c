@@ -56,6 +56,50 @@ void store_give(struct pool *pool, size_t index, void *block) {
     pool->listed_since_trim_count++;
 }
 
+void store_give_stacked(struct pool *pool, size_t index, void *block, const char *call) {
+    if (LIKELY(is_tagged_for_stack(pool, block)))
+        store_give(pool, index, block);
+    else if (call)
+        pool_report(pool, MISTAKE_WRITE_AFTER_FREE, call, block, pool->classes[index].size_bytes);
+}
+
+static void list_pile(struct pool *pool, size_t index, const char *call) REQUIRES(pool->store.lock) {
+    for (struct pile *pile = &pool->classes[index].pile; pile->count;)
+        store_give_stacked(pool, index, pile->blocks[--pile->count], call);
+}
+
+bool store_pile_up(struct pool *pool, size_t index, void *const *blocks, size_t count) {
+    struct pile *pile = &pool->classes[index].pile;
+    if (count > pile->capacity - pile->count)
+        return false;
+    memcpy(pile->blocks + pile->count, blocks, count * sizeof *blocks);
+    pile->count += count;
+    return true;
+}
+
+bool store_resize_pile(struct pool *pool, size_t index, size_t capacity, const char *call) {
+    struct pile *pile = &pool->classes[index].pile;
+    size_t size_bytes = capacity * sizeof *pile->blocks;
+    void **blocks = capacity ? source_take(pool->head.heap, size_bytes, MIN_ALIGNMENT, call) : NULL;
+    if (capacity && !blocks)
+        return false;
+    if (blocks)
+        memset(blocks, 0, size_bytes);
+    pool_lock(pool);
+    void **unused = blocks;
+    if (!capacity || capacity > pile->capacity) {
+        if (!capacity)
+            list_pile(pool, index, call);
+        else if (pile->count)
+            memcpy(blocks, pile->blocks, pile->count * sizeof *blocks);
+        unused = pile->blocks;
+        *pile = (struct pile){blocks, pile->count, capacity};
+    }
+    pool_unlock(pool);
+    source_give(pool->head.heap, unused, call);
+    return true;
+}
+
 /* NULL if too little is left. In an SGI pool, what aligning skips is a block of the first class. */
 static void *cut(struct pool *pool, size_t index) REQUIRES(pool->store.lock) {
     const struct pool_class *size_class = &pool->classes[index];
@@ -77,9 +121,23 @@ static void list_uncut(struct pool *pool, size_t index) REQUIRES(pool->store.loc
     while (pool->is_sgi && index--);
 }
 
+static size_t turned_over(void **blocks, size_t count) {
+    for (size_t i = 0; i < count / 2; i++) {
+        void *block = blocks[i];
+        blocks[i] = blocks[count - 1 - i];
+        blocks[count - 1 - i] = block;
+    }
+    return count;
+}
+
 size_t store_take(struct pool *pool, size_t index, void **blocks, size_t wanted_count, const char *call) {
     struct pool_class *size_class = &pool->classes[index];
-    size_t count = 0;
+    struct pile *pile = &size_class->pile;
+    size_t count = min_size(wanted_count, pile->count);
+    if (count) {
+        memcpy(blocks, pile->blocks + (pile->count -= count), count * sizeof *blocks);
+        return count;
+    }
     for (; count < wanted_count && size_class->list; count++) {
         blocks[count] = size_class->list;
         size_class->list = next_listed(pool, index, blocks[count], call);
@@ -87,16 +145,16 @@ size_t store_take(struct pool *pool, size_t index, void **blocks, size_t wanted_
     }
     size_class->listed_count -= count;
     if (count || size_class->when_empty != BH_EMPTY_GROW)
-        return count;
+        return turned_over(blocks, count);
     wanted_count = min_size(wanted_count, 1 + CUT_MAX_BYTES / size_class->stride_bytes);
     for (; count < wanted_count && (blocks[count] = cut(pool, index)); count++)
         short_block_set_link(blocks[count], NULL, pool->secret);
-    return count;
+    return turned_over(blocks, count);
 }
 
 bool store_borrow(struct pool *pool, size_t index, const char *call) {
     for (size_t larger = index + 1; larger < pool->class_count; larger++)
-        if (pool->classes[larger].list) {
+        if (pool->classes[larger].list || pool->classes[larger].pile.count) {
             void *block;
             store_take(pool, larger, &block, 1, call);
             list_uncut(pool, index);
@@ -152,6 +210,10 @@ bool store_grow(struct pool *pool, size_t index, bool is_reserved, const char *c
 bool store_reserve(struct pool *pool, size_t index, const char *call) UNCHECKED_LOCKING {
     struct pool_class *size_class = &pool->classes[index];
     bool is_trimmed = false;
+    while (pool->is_shared && size_class->reserved_stack_count &&
+           !store_resize_pile(pool, index, size_class->reserved_count, call))
+        if (!source_relieve(pool->head.heap, &is_trimmed, size_class->reserved_count * sizeof(void *), call))
+            return false;
     /* Appended, so that blocks come out in address order. */
     for (void *last = NULL; size_class->listed_count < size_class->reserved_count;) {
         void *block = cut(pool, index);
@@ -257,7 +319,13 @@ static void *remove_empty_chunks(struct pool *pool, const char *call) REQUIRES(p
 }
 
 bool store_trim(struct pool *pool, bool is_urgent, const char *call) {
+    for (size_t index = 0; index < pool->class_count; index++)
+        if (!pool->classes[index].count)
+            store_resize_pile(pool, index, 0, call);
     pool_lock(pool);
+    for (size_t index = 0; index < pool->class_count; index++)
+        if (PEEK(pool->classes[index].is_elastic))
+            list_pile(pool, index, call);
     size_t cost = pool->store.ranges.count;
     for (size_t index = 0; index < pool->class_count; index++)
         cost += pool->classes[index].listed_count;
@@ -275,13 +343,17 @@ void store_clear(struct pool *pool) {
     for (struct pool_class *size_class = pool->classes; size_class < pool->classes + pool->class_count;
          size_class++) {
         size_class->list = NULL;
-        size_class->listed_count = size_class->checked_count = 0;
+        size_class->listed_count = size_class->pile.count = size_class->checked_count = 0;
         size_class->uncut = (struct uncut){0};
     }
 }
 
 const char *store_check(struct pool *pool) {
     for (size_t index = 0; index < pool->class_count; index++) {
+        const struct pile *pile = &pool->classes[index].pile;
+        for (size_t i = 0; i < pile->count; i++)
+            CHECK_THAT(store_has(pool, index, pile->blocks[i]) && is_tagged_for_stack(pool, pile->blocks[i]),
+                       "pool: a piled block has been written to");
         size_t left_count = pool->classes[index].listed_count;
         for (void *block = pool->classes[index].list; block; block = short_block_link(block, pool->secret)) {
             CHECK_THAT(left_count--, "pool: a list is longer than its count");

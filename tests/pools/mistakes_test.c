@@ -220,3 +220,22 @@ TEST(heap_refuses_a_pools_block) {
             expect(free_first_block_to_the_heap, "interior pointer", "bh_heap_free");
     }
 }
+
+BODY(write_after_a_burst) {
+    static char *blocks[5000];
+    bh_pool *pool = bh_pool_create(trial.heap, &(struct bh_pool_options){32, .count = ARRAY_COUNT(blocks)});
+    for (size_t i = 0; i < ARRAY_COUNT(blocks); i++)
+        blocks[i] = bh_pool_alloc(pool);
+    for (size_t i = 0; i < ARRAY_COUNT(blocks); i++)
+        bh_pool_free(pool, blocks[i]);
+    blocks[written_offset][0] ^= 8;
+    CU_ASSERT_PTR_NOT_NULL(bh_pool_check(pool));
+    for (size_t i = 0; i < 2 * ARRAY_COUNT(blocks); i++)
+        CU_ASSERT(bh_pool_alloc(pool) != blocks[written_offset]);
+}
+
+TEST(write_to_a_block_that_has_left_the_threads_cache) {
+    trial.kind = FIXED, trial.size_bytes = 32, trial.is_checked = false;
+    for (written_offset = 4800; written_offset < 4850; written_offset++)
+        expect(write_after_a_burst, "write after free", "bh_pool_alloc");
+}
