@@ -71,28 +71,33 @@ BH_INLINE bool suits(const void *pool, std::size_t size_bytes, std::size_t align
                      (alignment <= 8 || alignment <= head->least_alignment));
 }
 
-BH_INLINE void *take(bh_pool *pool, std::size_t size_bytes, std::size_t alignment) {
-    return suits(pool, size_bytes, alignment) ? bh_pool_alloc(pool)
+BH_INLINE void *take_suited(bh_pool *pool, std::size_t) {
+    return bh_pool_alloc(pool);
+}
+
+BH_INLINE void *take_suited(bh_pool_set *set, std::size_t size_bytes) {
+    return bh_pool_set_alloc(set, size_bytes);
+}
+
+BH_INLINE void give_suited(bh_pool *pool, void *block) {
+    bh_pool_free(pool, block);
+}
+
+BH_INLINE void give_suited(bh_pool_set *set, void *block) {
+    bh_pool_set_free(set, block);
+}
+
+template <class Pool> BH_INLINE void *take(Pool *pool, std::size_t size_bytes, std::size_t alignment) {
+    return suits(pool, size_bytes, alignment) ? take_suited(pool, size_bytes)
                                               : take(bh_pool_head_of(pool)->heap, size_bytes, alignment);
 }
 
-BH_INLINE void give(bh_pool *pool, void *block, std::size_t size_bytes, std::size_t alignment) {
+template <class Pool>
+BH_INLINE void give(Pool *pool, void *block, std::size_t size_bytes, std::size_t alignment) {
     if (suits(pool, size_bytes, alignment))
-        bh_pool_free(pool, block);
+        give_suited(pool, block);
     else
         give(bh_pool_head_of(pool)->heap, block, size_bytes, alignment);
-}
-
-BH_INLINE void *take(bh_pool_set *set, std::size_t size_bytes, std::size_t alignment) {
-    return suits(set, size_bytes, alignment) ? bh_pool_set_alloc(set, size_bytes)
-                                             : take(bh_pool_head_of(set)->heap, size_bytes, alignment);
-}
-
-BH_INLINE void give(bh_pool_set *set, void *block, std::size_t size_bytes, std::size_t alignment) {
-    if (suits(set, size_bytes, alignment))
-        bh_pool_set_free(set, block);
-    else
-        give(bh_pool_head_of(set)->heap, block, size_bytes, alignment);
 }
 
 BH_INLINE void *take(bh_region *region, std::size_t size_bytes, std::size_t alignment) {

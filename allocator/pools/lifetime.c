@@ -138,7 +138,7 @@ static void dispose(struct pool *pool, const char *call) {
     fronts_destroy(pool, call);
     for (size_t index = 0; index < pool->class_count; index++)
         source_give(heap, pool->classes[index].pile.blocks, call);
-    FOR_EACH_SHELF(pool, shelf) {
+    FOR_EACH_SHELF(pool) {
         shelf_release(pool, shelf, call);
         for (struct range_table *table = shelf->ranges.table, *outgrown; table; table = outgrown) {
             outgrown = table->outgrown;
@@ -166,7 +166,7 @@ struct pool *pool_create(struct bh_heap *heap, const struct bh_pool_options *opt
         .is_shared = !options->single_threaded && !(heap && heap->sole_cache),
         .is_checked = options->checked || source_is_watched(heap),
     };
-    FOR_EACH_SHELF(pool, shelf) {
+    FOR_EACH_SHELF(pool) {
         lock_init(&shelf->lock, os);
         shelf->ranges.shift = floor_log2(MIN_ALIGNMENT);
     }
@@ -197,7 +197,7 @@ void pool_release(struct pool *pool, const char *call) {
         front_clear(pool, pool->head.fronts[slot]);
     store_clear(pool);
     pool_unlock(pool);
-    FOR_EACH_SHELF(pool, shelf) {
+    FOR_EACH_SHELF(pool) {
         shelf_release(pool, shelf, call);
     }
 }

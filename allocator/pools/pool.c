@@ -165,7 +165,7 @@ bool pool_trim(struct pool *pool, const char *call) {
 
 size_t pool_held_bytes(struct pool *pool) {
     size_t held_bytes = 0;
-    FOR_EACH_SHELF(pool, shelf) {
+    FOR_EACH_SHELF(pool) {
         shelf_lock(pool, shelf);
         held_bytes += shelf->held_bytes;
         shelf_unlock(pool, shelf);
@@ -174,7 +174,7 @@ size_t pool_held_bytes(struct pool *pool) {
 }
 
 const char *pool_check(struct pool *pool) {
-    FOR_EACH_SHELF(pool, shelf) {
+    FOR_EACH_SHELF(pool) {
         CHECK_PART(shelf_check(pool, shelf));
     }
     pool_lock(pool);

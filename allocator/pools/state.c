@@ -58,7 +58,7 @@ void pool_report(struct pool *pool, enum mistake mistake, const char *call, cons
 
 void pool_report_stranger(struct pool *pool, enum mistake if_freed, const char *call, const void *address) {
     size_t size_bytes = 0;
-    FOR_EACH_SHELF(pool, shelf) {
+    FOR_EACH_SHELF(pool) {
         shelf_lock(pool, shelf);
         const struct range *range = ranges_search(&shelf->ranges, address);
         size_bytes = range ? range->size_bytes : size_bytes;

@@ -96,8 +96,8 @@ INLINE void pool_unlock(struct pool *pool) RELEASES(pool->store.lock) UNCHECKED_
     shelf_unlock(pool, &pool->store);
 }
 
-#define FOR_EACH_SHELF(pool, shelf_)                                                                         \
-    for (struct shelf *shelf_ = &(pool)->store; shelf_; (shelf_) = next_shelf(pool, shelf_))
+#define FOR_EACH_SHELF(pool)                                                                                 \
+    for (struct shelf *shelf = &(pool)->store; shelf; shelf = next_shelf(pool, shelf))
 
 INLINE struct shelf *next_shelf(struct pool *pool, struct shelf *shelf) {
     return shelf == &pool->store                         ? pool->loose

@@ -15,10 +15,10 @@ static struct pool *first_pool;
 static uint64_t slots_in_use[BH_THREAD_SLOT_COUNT / 64] = {1};
 static atomic_size_t free_slot_count = BH_THREAD_SLOT_COUNT - 1; /* Also read without the lock. */
 
-#define FOR_EACH_POOL(pool_) for (struct pool *pool_ = first_pool; pool_; (pool_) = (pool_)->next)
+#define FOR_EACH_POOL for (struct pool *pool = first_pool; pool; pool = pool->next)
 
 static void release_slot(size_t slot, const char *call) {
-    FOR_EACH_POOL(pool) {
+    FOR_EACH_POOL {
         pool_lock(pool);
         fronts_detach(pool, slot, call);
         pool_unlock(pool);
@@ -54,20 +54,20 @@ size_t threads_own_slot(void) {
 }
 
 static void for_each_lock(struct pool *pool, void (*action)(struct lock *lock)) {
-    FOR_EACH_SHELF(pool, shelf) {
+    FOR_EACH_SHELF(pool) {
         action(&shelf->lock);
     }
 }
 
 static void before_fork(void) {
     lock_hold_for_fork(&list_lock);
-    FOR_EACH_POOL(pool) {
+    FOR_EACH_POOL {
         for_each_lock(pool, lock_hold_for_fork);
     }
 }
 
 static void after_fork_in_parent(void) {
-    FOR_EACH_POOL(pool) {
+    FOR_EACH_POOL {
         for_each_lock(pool, lock_release_after_fork);
     }
     lock_release_after_fork(&list_lock);
@@ -104,7 +104,7 @@ static void unlink_pool(struct pool *pool) {
 
 static void remove_pools_of(struct bh_heap *heap) {
     lock_acquire(&list_lock);
-    FOR_EACH_POOL(pool) {
+    FOR_EACH_POOL {
         if (pool->head.heap == heap)
             unlink_pool(pool);
     }

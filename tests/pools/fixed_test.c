@@ -1,7 +1,7 @@
 #include "tests/pools/fixture.h"
 
 #define OPTIONS(...) (&(struct bh_pool_options){__VA_ARGS__})
-#define FOR_EACH_MODE(mode) for (unsigned mode = 0; (mode) < 4; (mode)++)
+#define FOR_EACH_MODE for (unsigned mode = 0; mode < 4; mode++)
 #define MODE(mode) .single_threaded = (mode)&1, .checked = (mode)&2
 
 static void *blocks[200000];
@@ -29,7 +29,7 @@ TEST(pool_gives_aligned_blocks_of_any_size) {
                                        {70000, 0}, {1, 2 * MIB}, {MIB + 1, 0}};
     bh_heap *heap = open_heap(0);
     for (size_t i = 0; i < ARRAY_COUNT(shapes); i++)
-        FOR_EACH_MODE(mode) {
+        FOR_EACH_MODE {
             size_t size_bytes = shapes[i][0], alignment = shapes[i][1],
                    count = size_bytes > 100 || alignment > 64 ? 10 : 9000;
             bh_pool *pool = bh_pool_create(heap, OPTIONS(size_bytes, alignment, MODE(mode)));
@@ -61,7 +61,7 @@ TEST(pool_refuses_wrong_options) {
 TEST(pool_that_may_fail_gives_exactly_its_count) {
     bh_heap *heap = open_heap(0);
     for (size_t count = 1; count < 20000; count = count * 7 + 3)
-        FOR_EACH_MODE(mode) {
+        FOR_EACH_MODE {
             bh_pool *pool = bh_pool_create(heap, OPTIONS(40, 0, count, BH_EMPTY_FAIL, MODE(mode)));
             for (int round = 0; round < 2; round++) {
                 CU_ASSERT_EQUAL(take(pool, 40, count + 1), count);
@@ -215,7 +215,7 @@ TEST(pool_survives_each_failure) {
 
 TEST(set_routes_by_size_and_finds_the_owner) {
     bh_heap *heap = open_heap(0);
-    FOR_EACH_MODE(mode) {
+    FOR_EACH_MODE {
         struct bh_pool_options pools[] = {{512, 0, 3, BH_EMPTY_FAIL, MODE(mode)},
                                           {9000, 0, 2, BH_EMPTY_FAIL, MODE(mode)},
                                           {60, 0, 500, BH_EMPTY_FAIL, MODE(mode)},
