@@ -38,7 +38,9 @@ void *allocate(const struct caller *caller, size_t size_bytes) {
 }
 
 void release(const struct caller *caller, void *block) {
-    if (!caller->cache || instance.heap.space.only_arena || !cache_try_free(caller->cache, block))
+    /* The fast path takes all that lies in an arena's aligned stretch to be the arena's. */
+    bool has_fast_path = caller->cache && instance.heap.space.arena_bytes == ARENA_ALIGNMENT;
+    if (!has_fast_path || !cache_try_free(caller->cache, block))
         request_free(caller, block);
 }
 

@@ -85,7 +85,7 @@ static void interfere(unsigned round) {
     instance_after_fork_in_parent(&instance);
 }
 
-static void stress(bool has_background, size_t limit_bytes) {
+static void stress(bool has_background, size_t arena_bytes, size_t limit_bytes) {
     os_linux_init(&os);
     os.cpu_count = WORKER_COUNT;
     real_now_ns = os.now_ns;
@@ -93,7 +93,7 @@ static void stress(bool has_background, size_t limit_bytes) {
     os.now_ns = fast_now_ns;
     os.wait = fast_wait;
     memset(&instance, 0, sizeof instance);
-    ASSERT(instance_init(&instance, &os, 2 * MIB));
+    ASSERT(instance_init(&instance, &os, arena_bytes));
     instance_allow_background(&instance, has_background);
     instance_set_limit(&instance, NULL, limit_bytes);
     fault_count = refusal_count = 0;
@@ -118,13 +118,13 @@ static void stress(bool has_background, size_t limit_bytes) {
 }
 
 TEST(with_a_background_thread) {
-    stress(true, SIZE_MAX);
+    stress(true, ARENA_ALIGNMENT, SIZE_MAX);
 }
 
-TEST(without_one) {
-    stress(false, SIZE_MAX);
+TEST(without_one_and_with_arenas_that_come_and_go) {
+    stress(false, 2 * MIB, SIZE_MAX);
 }
 
 TEST(at_a_limit) {
-    stress(true, 3 * MIB);
+    stress(true, ARENA_ALIGNMENT, 3 * MIB);
 }

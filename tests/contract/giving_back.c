@@ -102,6 +102,35 @@ SCENARIO(a_burst_is_returned_when_freed_in_scattered_order, .shapes = TIER_SHAPE
     require_burst_returned(baseline_bytes, BURST_BYTES);
 }
 
+enum { POOL_THREAD_COUNT = 400 };
+
+static void *hold_then_free_scattered(void *unused) {
+    struct chain *chain = allocate_chain(block_bytes, BURST_BYTES / POOL_THREAD_COUNT);
+    pthread_barrier_wait(&all_there);
+    pthread_barrier_wait(&all_there);
+    thin_chain(chain, 1 + 4 * KIB / block_bytes);
+    free_chain(chain);
+    pthread_barrier_wait(&all_there);
+    pause();
+    return unused;
+}
+
+/* By then a background thread has run out of work. Each cache is left with blocks of many pages. */
+SCENARIO(a_burst_is_returned_when_a_pool_frees_it_after_a_lull, .shapes = TIER_SHAPES, .max_size_bytes = MIB,
+         .sleepy = true) {
+    size_t baseline_bytes = resident_bytes();
+    block_bytes = shape.size_bytes;
+    pthread_barrier_init(&all_there, NULL, POOL_THREAD_COUNT + 1);
+    for (int i = 0; i < POOL_THREAD_COUNT; i++)
+        start_thread(hold_then_free_scattered, NULL);
+    pthread_barrier_wait(&all_there);
+    for (int slept = 0; slept < 4000 && thread_count() > POOL_THREAD_COUNT + 1; slept += 10)
+        sleep_milliseconds(10);
+    pthread_barrier_wait(&all_there);
+    pthread_barrier_wait(&all_there);
+    require_burst_returned(baseline_bytes, BURST_BYTES);
+}
+
 SCENARIO(a_burst_is_returned_in_a_daemon_with_one_thread, .sleepy = true) {
     block_bytes = 5000;
     daemonize(burst_alone);
