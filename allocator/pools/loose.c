@@ -54,7 +54,7 @@ INLINE struct shelf *withdraw(struct pool *pool, const void *block, size_t sgi_b
 
 bool loose_free(struct pool *pool, void *block, size_t sgi_bytes, enum loose_search search,
                 const char *call) {
-    struct range range;
+    struct range range = {0};
     if (!withdraw(pool, block, sgi_bytes, search, false, &range, call))
         return false;
     if (pool->is_checked && range.class_index != NO_CLASS) {
@@ -68,7 +68,7 @@ bool loose_free(struct pool *pool, void *block, size_t sgi_bytes, enum loose_sea
 
 bool loose_resize(struct pool *pool, void *block, size_t sgi_bytes, size_t new_bytes, void **resized,
                   const char *call) {
-    struct range range;
+    struct range range = {0};
     struct shelf *shelf = withdraw(pool, block, sgi_bytes, LOOSE_ALL_SHELVES, true, &range, call);
     if (!shelf)
         return false;
