@@ -1,9 +1,14 @@
 #include "fuzz/harness/live_set.h"
 
 #include <inttypes.h>
-#include <string.h>
+#include <wchar.h>
 
 #include "fuzz/harness/report.h"
+
+/* ASan replaces memmove with a far slower one. */
+static void move_ranges(struct live_range *to, const struct live_range *from, size_t count) {
+    wmemmove((wchar_t *)to, (const wchar_t *)from, count * sizeof *to / sizeof(wchar_t));
+}
 
 static size_t first_ending_after(const struct live_set *set, uintptr_t address) {
     size_t low = 0;
@@ -35,7 +40,7 @@ void live_set_add(struct live_set *set, uintptr_t start, size_t size_bytes) {
     FUZZ_CHECK(index == set->count || next->start >= start + size_bytes, "overlap",
                "the new %zu bytes at %#" PRIxPTR " overlap the live %zu bytes at %#" PRIxPTR, size_bytes,
                start, (size_t)(next->end - next->start), next->start);
-    memmove(next + 1, next, (set->count - index) * sizeof *next);
+    move_ranges(next + 1, next, set->count - index);
     *next = (struct live_range){start, start + size_bytes};
     set->count++;
     set->total_bytes += size_bytes;
@@ -48,7 +53,7 @@ void live_set_remove(struct live_set *set, uintptr_t start) {
                "no live range starts at %#" PRIxPTR, start);
     set->total_bytes -= range->end - range->start;
     set->count--;
-    memmove(range, range + 1, (set->count - index) * sizeof *range);
+    move_ranges(range, range + 1, set->count - index);
 }
 
 void live_set_subtract(struct live_set *set, uintptr_t start, size_t size_bytes) {

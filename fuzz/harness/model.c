@@ -8,6 +8,7 @@
 
 enum {
     CALL_BUDGET = 8192,
+    PAGE_BUDGET = 2048,
     MIN_ALIGNMENT_BYTES = 16,
     WASTE_BOUND_FROM_BYTES = 64 * 1024,
     UNTOUCHED_ERRNO = EDOM, /* no allocator has a reason to set this */
@@ -62,6 +63,7 @@ void model_init(struct model *model, const struct model_allocator *allocator) {
     model->call_count = 0;
     model->sampled_page_count = 0;
     model->call_budget = CALL_BUDGET;
+    model->page_budget = PAGE_BUDGET;
     memset(model->empty_cells, 0xff, sizeof model->empty_cells);
     memset(model->live_cells, 0, sizeof model->live_cells);
     fuzz_begin("setup");

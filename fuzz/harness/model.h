@@ -84,7 +84,9 @@ struct model {
     size_t requested_bytes; /* the sum of the live blocks' size_bytes */
     unsigned call_count;
     size_t sampled_page_count;
-    unsigned call_budget; /* past it bulk operations do nothing, which keeps every input quick */
+    /* Past either of these bulk operations do nothing, which keeps every input quick. */
+    unsigned call_budget;
+    size_t page_budget;
     uint64_t empty_cells[MODEL_CELLS / 64];
     uint64_t live_cells[MODEL_CELLS / 64];
     struct model_block cells[MODEL_CELLS]; /* the trace calls cell 7 "p7" */
@@ -92,9 +94,8 @@ struct model {
 
 void model_init(struct model *model, const struct model_allocator *allocator);
 
-/* A page fault takes the time of several calls. */
 static inline bool model_is_within_budget(const struct model *model) {
-    return model->call_count + 4 * model->sampled_page_count < model->call_budget;
+    return model->call_count < model->call_budget && model->sampled_page_count < model->page_budget;
 }
 
 /* The first such cell at or after `from`, wrapping around, or MODEL_NO_CELL. */

@@ -198,6 +198,11 @@ bool subject_open(const uint8_t setup[static FUZZ_RECORD_BYTES], bool is_concurr
                 : 0,
     };
     model_init(&subject.model, &allocator);
+    /* Most inputs are kept short of page faults, and of bulk where the details of a race are what matters. */
+    if (setup[7] < 224) {
+        subject.model.page_budget /= 16;
+        subject.model.call_budget /= is_concurrent ? 16 : 1;
+    }
     subject.fake.live = &subject.model.live;
     return true;
 }

@@ -79,6 +79,8 @@ class Run:
     def libfuzzer(self, inputs: Path, seconds: float, seed: int = 0) -> Outcome:
         flags = [f"-max_total_time={math.ceil(seconds)}", f"-max_len={self.target.max_input_bytes}"]
         flags += [f"-seed={seed}", "-print_final_stats=1", "-print_funcs=0"]
+        # Its bookkeeping of rare features takes a fifth of a heap target's time.
+        flags += ["-entropic=0"]
         flags += [f"-dict={self.target.dictionary}"] if self.target.dictionary else []
         return self._libfuzzer([*flags, inputs], seconds + GRACE_SECONDS, stoppable=True)
 

@@ -25,9 +25,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     struct fuzz_input input = fuzz_open(data, size_bytes);
     if (!subject_open(input.setup, true))
         return 0;
-    /* Races are in the details, so most inputs do little in bulk and many are tried. */
-    if (input.setup[7] < 224)
-        subject.model.call_budget /= 16;
     for (struct fuzz_op op; fuzz_next(&input, &op);)
         if (!fuzz_dispatch(operations, SUBJECT_CODE_END, NULL, &op))
             subject_step(&op, steps_before_pause(&op));
