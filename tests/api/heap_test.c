@@ -191,7 +191,7 @@ TEST(a_new_heap_inherits_nothing_from_a_destroyed_one) {
         CU_ASSERT_STRING_EQUAL(bh_heap_name(heap), round % 2 ? "odd" : "");
         CU_ASSERT_EQUAL(count_live(heap), 0);
         unsigned seed = round / 2;
-        for (int i = 0; i < 200; i++) {
+        for (unsigned i = 0; i < 200; i++) {
             size_t size_bytes = random_size(&seed, is_in_memory ? 12 : 19);
             void *block = bh_heap_calloc(heap, 1, size_bytes);
             CU_ASSERT_FATAL(block && is_filled(block, 0, size_bytes));
