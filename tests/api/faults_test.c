@@ -57,8 +57,9 @@ static void use_moving(bh_heap *heap) {
 /* Fails the Nth call of these kinds, and on every other round all that follow, for each N. */
 static void sweep(void (*use)(bh_heap *), unsigned calls) {
     size_t round = 0;
+    fake_os_init(&fake, 4 * KIB);
     for (bool has_failed = true; has_failed; round++) {
-        fake_os_init(&fake, 4 * KIB);
+        fake.fault_count = 0;
         fake_os_fail(&fake, calls, round / 2, round % 2 ? SIZE_MAX : 1);
         bh_heap *heap =
             expect(lifetime_create_on(&fake.os, &(struct bh_heap_options){.single_threaded = round / 2 % 2}));
@@ -70,8 +71,8 @@ static void sweep(void (*use)(bh_heap *), unsigned calls) {
         }
         CU_ASSERT_EQUAL(fake.mappings.total_bytes, 0);
         has_failed = fake.fault_count;
-        fake_os_destroy(&fake);
     }
+    fake_os_destroy(&fake);
     CU_ASSERT(round > 6);
 }
 
