@@ -118,7 +118,7 @@ def leak(_names: list[str]) -> None:
                 sys.exit(f"{name} came first")
             errors.append(100 * (size_bytes / MIB / leak_mib - 1))
         print(
-            f"{leak_mib} MiB at {interval}: first each time, and off by {min(errors):+.1f} to {max(errors):+.1f} %",
+            f"{leak_mib} MiB at {interval}: first, and off by {min(errors):+.1f} to {max(errors):+.1f} %",
             flush=True,
         )
 
@@ -136,22 +136,42 @@ def reading(_names: list[str]) -> None:
             print(f"bh_stats_read with {1 + thread_count} threads: {subject.said.strip()} microseconds")
 
 
-def cost(names: list[str]) -> None:
-    """Each round runs a program with the profiler off, on, and off again, which shows the noise."""
-    programs, runner = from_bench("programs"), from_bench("runner")
+def race(command: list[str], settings: list[dict[str, str]]) -> list[float]:
+    """The CPU seconds of one run for each setting. They share a core, so drift in its speed hits all."""
     with tempfile.TemporaryDirectory() as folder:
-        options = {"off": "", "on": f"profile,profile_prefix={folder}/profile", "off again": ""}
-        allocators = [
-            runner.Allocator(name, str(LIBRARY), {"BUDDYHEAP_OPTIONS": text})
-            for name, text in options.items()
-        ]
-        seconds, _ = programs.run_programs(allocators, int(os.environ.get("RUNS", "21")), ",".join(names))
-    for name, row in seconds.rows.items():
-        for column in ("on", "off again"):
-            ratio = statistics.median(
-                after / before for after, before in zip(row[column], row["off"], strict=True)
-            )
-            print(f"{name}, {column}: {100 * (ratio - 1):+.1f} %")
+        runs = []
+        for setting in settings:
+            scratch = tempfile.mkdtemp(dir=folder)
+            variables = os.environ | setting | {"SCRATCH": scratch}
+            runs.append(subprocess.Popen(command, env=variables, cwd=scratch, stdout=subprocess.DEVNULL))
+        ends = [os.wait4(run.pid, 0) for run in runs]
+    if any(status for _, status, _ in ends):
+        sys.exit(f"{command[0]} failed")
+    return [usage.ru_utime + usage.ru_stime for _, _, usage in ends]
+
+
+def cost(names: list[str]) -> None:
+    """Beside BASELINE, a library. By default that is the same one, and `off` then shows the noise."""
+    scripts, containers = BENCH.parent / "programs", BENCH / "containers.cc"
+    commands = {
+        "sqlite3": [f"{scripts}/sqlite.sh", "200000"],
+        "python3": [f"{scripts}/python.sh", "50000"],
+        "clang": ["clang++", "-std=c++17", "-O2", "-S", str(containers), "-o", "-"],
+        "redis-server": [f"{scripts}/redis.sh", "50000"],
+    }
+    if not names or "containers" in names:
+        commands["containers"] = [from_bench("runner").build(containers)]
+    baseline = {"LD_PRELOAD": os.environ.get("BASELINE", str(LIBRARY))}
+    off = {"LD_PRELOAD": str(LIBRARY)}
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    for name in names or commands:
+        rounds, end = [], time.monotonic() + float(os.environ.get("SECONDS_EACH", "18"))
+        while time.monotonic() < end:
+            rounds.append(race(commands[name], [baseline, off, off | {"BUDDYHEAP_OPTIONS": "profile"}]))
+        for label, column in (("off", 1), ("on", 2)):
+            costs = sorted(100 * (seconds[column] / seconds[0] - 1) for seconds in rounds)
+            spread = f"{costs[0]:+.1f} to {costs[-1]:+.1f} in {len(costs)} rounds"
+            print(f"{name}, {label}: {statistics.median(costs):+.1f} % ({spread})", flush=True)
 
 
 def main() -> None:

@@ -81,6 +81,7 @@ SAMPLE_TEST(a_sample_has_the_usual_size_and_every_free_ends_it, SIZE_MAX, NULL) 
     REQUIRE(realloc(block, usable_bytes) == block && live_bytes() > before_bytes);
     free(block);
     free_sized(sample_of(size_bytes, 0), size_bytes);
+    free_sized(bh_heap_move(NULL, sample_of(size_bytes, 0)), size_bytes);
     free_sized(sample_of(size_bytes, 0), usable_bytes);
     bh_heap_free(NULL, sample_of(size_bytes, 0));
     bh_heap_free_sized(NULL, sample_of(size_bytes, 0), size_bytes);
