@@ -157,7 +157,7 @@ def cost(names: list[str]) -> None:
         "sqlite3": [f"{scripts}/sqlite.sh", "200000"],
         "python3": [f"{scripts}/python.sh", "50000"],
         "clang": ["clang++", "-std=c++17", "-O2", "-S", str(containers), "-o", "-"],
-        "redis-server": [f"{scripts}/redis.sh", "50000"],
+        "redis-server": [f"{scripts}/redis.sh", "20000"],
     }
     if not names or "containers" in names:
         commands["containers"] = [from_bench("runner").build(containers)]
