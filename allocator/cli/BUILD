@@ -44,7 +44,11 @@ bh_binary(
         "target.h",
     ],
     data = ["//allocator:libbuddyheap.so"],
-    linkopts = ["-Wl,--as-needed"],
+    linkopts = [
+        "-Wl,--as-needed",
+        # gold cannot discard a function that has a USDT probe in it.
+        "-Wl,--no-gc-sections",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         ":remote",
