@@ -85,7 +85,7 @@ class Install(unittest.TestCase):
         headers = "".join(path.read_text() for path in (UNPACKED / "include").rglob("*.h"))
         declared = set(re.findall(r"^BH_EXPORT[^(;]*\b(bh_\w+)\(", headers, re.MULTILINE))
         self.assertIn("bh_heap_create", declared)
-        for library, table in (("libbuddyheap-nomalloc.a", "-g"), ("libbuddyheap-nomalloc.so", "-D")):
+        for library, table in (("libbuddyheap-nomalloc.a", "-g"), ("libbuddyheap-nomalloc.so", "-gD")):
             names = run("nm", table, "--defined-only", "-j", UNPACKED / "lib" / library).split()
             self.assertEqual(declared - set(names), set())
             self.assertEqual([name for name in names if not name.startswith(("bh_", "_"))], [])
