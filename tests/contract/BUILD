@@ -51,13 +51,16 @@ cc_binary(
     linkshared = True,
 )
 
-scenarios(name = "dlclose")
+scenarios(
+    name = "dlclose_scenarios",
+    topic = "dlclose",
+)
 
 linked_test(
     name = "dlclose",
     data = [LIBRARY],
     env = {"LIBRARY": "$(rootpath %s)" % LIBRARY},
-    deps = [":dlclose"],
+    deps = [":dlclose_scenarios"],
 )
 
 sh_test(

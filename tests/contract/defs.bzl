@@ -4,11 +4,11 @@ load("//allocator:defs.bzl", "C_COPTS")
 
 LIBRARY = "//allocator:libbuddyheap.so"
 
-def scenarios(name, deps = []):
-    """Compiles NAME.c once, for all the programs that run its scenarios."""
+def scenarios(name, deps = [], topic = None):
+    """Compiles TOPIC.c, by default NAME.c, once for all the programs that run its scenarios."""
     native.cc_library(
         name = name,
-        srcs = [name + ".c"],
+        srcs = [(topic or name) + ".c"],
         copts = C_COPTS + ["-fno-builtin"],
         linkstatic = True,
         deps = deps + ["//tests/contract/harness:scenario_nolto"],
