@@ -19,6 +19,8 @@ bh_test(
         "region_test.c",
         "sgi_test.c",
     ],
+    # It makes a fake os for each of many trials, which takes an emulator too long.
+    tags = ["native_only"],
     deps = [":fixture"],
 )
 
