@@ -140,5 +140,5 @@ bool audit_failure(size_t size_bytes) {
     /* Each cache takes a page, which may lie anywhere in a gap. */
     size_t piece_count = 1 + PEEK(subject.instance.caches.thread_count);
     return was_refused || usage.footprint_bytes + needed_bytes > subject.limit_bytes ||
-           (subject.memory_bytes && longest_gap_bytes() / piece_count < needed_bytes + thread->alignment);
+           (subject.memory_bytes && longest_gap_bytes() / piece_count < needed_bytes + thread->slack_bytes);
 }

@@ -22,8 +22,8 @@ struct caller subject_caller(const char *call) {
 
 /* The malloc family, as any interface makes it: a fast path, and then a request. */
 
-static struct caller begin_request(const char *call, size_t alignment) {
-    subject_thread()->alignment = alignment;
+static struct caller begin_request(const char *call, size_t slack_bytes) {
+    subject_thread()->slack_bytes = slack_bytes;
     subject_thread()->faults_at_call = subject.fake.fault_count;
     subject_thread()->refusals_at_call = subject.fake.refusal_count;
     return subject_caller(call);
@@ -105,7 +105,9 @@ static void *call_realloc(void *unused, void *block, size_t size_bytes) {
         call_free(unused, block);
         return NULL;
     }
-    struct caller caller = begin_request("realloc", 0);
+    /* The model counts the old block as a gap meanwhile, so no gap shows that the new one would have fitted.
+     */
+    struct caller caller = begin_request("realloc", subject.memory_bytes);
     void *moved = NULL, *unfreed = NULL;
     if (can_free_quickly(caller))
         moved = request_try_realloc(caller.cache, block, size_bytes, caller.site, &unfreed);

@@ -11,7 +11,7 @@ struct subject_thread {
     struct cache *cache;
     bool is_ending;                          /* It has given its cache up, and gets no other. */
     size_t faults_at_call, refusals_at_call; /* The fake os's counts as its last request began. */
-    size_t alignment;                        /* That request's. */
+    size_t slack_bytes;                      /* The room that it may need beyond its size. */
 };
 
 struct subject {

@@ -3,6 +3,7 @@
 empty corpus on one core. Exits with 1 if any is not found."""
 
 import argparse
+import shutil
 import signal
 import statistics
 import tempfile
@@ -44,7 +45,8 @@ def hunt(bug: Bug, manifest: Manifest, processes: Processes, limit_seconds: floa
             spent += time.monotonic() - start
             for path in run.crashes() + run.hangs():
                 if Run(target, folder, processes).replay(path.read_bytes()).status != 0:
-                    raise cli.Error(f"{target.name} fails without the bug too: {outcome.signature}")
+                    kept = shutil.copy(path, tempfile.mkdtemp(prefix="finding-"))
+                    raise cli.Error(f"{target.name} fails without the bug too: {outcome.signature}, {kept}")
                 return Result(spent <= limit_seconds, spent, f"{target.name}: {outcome.signature}")
             if outcome.status != 0:
                 raise cli.Error(f"{target.name} ended with no finding:\n{outcome.output[-2000:]}")

@@ -88,7 +88,9 @@ def export(binary: Path, profile: Path, source_root: Path, scope: str) -> Covera
         elif kind == "DA":
             line, count = value.split(",")
             lines[int(line)] = int(count)
-    return {name: file for name, file in coverage.items() if name.startswith(scope) and name not in UNFUZZABLE}
+    return {
+        name: file for name, file in coverage.items() if name.startswith(scope) and name not in UNFUZZABLE
+    }
 
 
 class Meter:
