@@ -5,8 +5,9 @@ _Static_assert(sizeof(struct cache) <= PAGE_BYTES, "a cache takes one page");
 enum {
     BATCH_MAX_COUNT = 256,
     LIMIT_MAX_COUNT = 8192,
-    /* Walking a list is quick only as far as its blocks are still in the processor's cache. */
-    FLUSH_MAX_COUNT = 64,
+    /* Each scattered block costs several cache misses to give back, and one call should not pay for many. */
+    SCATTERED_SLOT_COUNT = 16,
+    SCATTERED_BLOCK_COUNT = 4,
 };
 
 /* A list may always hold this much, and refills grow to this much. Both keep an idle thread cheap. */
@@ -179,8 +180,8 @@ static unsigned choose_lane(struct cache *cache, const void *site) {
 
 /* Batches start small and double with each refill. */
 static size_t next_batch_count(struct cache *cache, unsigned bin) {
-    size_t max_count =
-        blocks_in(bin < FIRST_FIT_BIN ? SLAB_REFILL_MAX_BYTES : BATCH_MAX_BYTES, bin, LIMIT_MAX_COUNT / 2);
+    size_t max_count = blocks_in(bin < FIRST_FIT_BIN ? SLAB_REFILL_MAX_BYTES : BATCH_MAX_BYTES, bin,
+                                 bin < FIRST_FIT_BIN ? LIMIT_MAX_COUNT / 2 : SCATTERED_BLOCK_COUNT);
     size_t count = blocks_in(SLAB_MAX_BYTES / 2, bin, BATCH_MAX_COUNT) << cache->batch_shifts[bin];
     cache->batch_shifts[bin] += count < max_count;
     return min_size(count, max_count);
@@ -252,6 +253,21 @@ void *cache_alloc(struct cache *cache, unsigned bin, const void *site) {
     return refill(cache, list, bin, lane, min_size(wanted_count, cache->limits[bin] / 2U + 1));
 }
 
+static bool are_nearby(free_list one, free_list other) {
+    return (uintptr_t)free_list_top(one) - (uintptr_t)free_list_top(other) + NEARBY_BYTES < 2 * NEARBY_BYTES;
+}
+
+/* Gives back up to `max_count` blocks, but only a few unless they lie close together. */
+static free_list flush(struct cache *cache, free_list list, unsigned bin, size_t max_count) {
+    size_t first_count =
+        min_size(max_count, bin < FIRST_FIT_BIN ? SCATTERED_SLOT_COUNT : SCATTERED_BLOCK_COUNT);
+    free_list rest = give_back(cache->caches, list, bin, first_count, cache->call);
+    if (!are_nearby(list, rest))
+        return rest;
+    size_t more_count = min_size(max_count - first_count, blocks_in(BATCH_MAX_BYTES, bin, BATCH_MAX_COUNT));
+    return give_back(cache->caches, rest, bin, more_count, cache->call);
+}
+
 static void make_room(struct cache *cache, unsigned bin) {
     secure_floor(cache, bin);
     free_list list = PEEK(cache->lists[bin]);
@@ -262,24 +278,17 @@ static void make_room(struct cache *cache, unsigned bin) {
     /* A list that only overflows is part of a mass free, and has no use for the half that it would keep. */
     bool is_streaming = flushed_count >= limit;
     cache->batch_shifts[bin] -= cache->batch_shifts[bin] > 0;
-    if (is_streaming && hand_off(cache, bin, list)) {
-        note_flushed(cache, bin, count);
-        POKE(cache->lists[bin], FREE_LIST_EMPTY);
+    bool is_handed_off = is_streaming && hand_off(cache, bin, list);
+    free_list rest =
+        is_handed_off ? FREE_LIST_EMPTY : flush(cache, list, bin, is_streaming ? count : count - limit / 2);
+    POKE(cache->lists[bin], rest);
+    note_flushed(cache, bin, count - free_list_count(rest));
+    if (is_handed_off)
         return;
-    }
     /* What is left when a mass free ends may pin a page for each block, so the list shrinks as it goes on. */
     if (flushed_count / 4 > limit)
-        set_limit(cache, bin, max_size(limit / 2, floor_count(bin)));
-    size_t flush_count =
-        min_size(count, excess(count, cache->limits[bin]) +
-                            min_size(is_streaming ? limit : limit - limit / 2, FLUSH_MAX_COUNT));
-    free_list rest = give_back(cache->caches, list, bin, flush_count, cache->call);
-    if (is_streaming &&
-        (uintptr_t)free_list_top(list) - (uintptr_t)free_list_top(rest) + NEARBY_BYTES < 2 * NEARBY_BYTES)
-        rest = give_back(cache->caches, rest, bin, min_size(free_list_count(rest), BATCH_MAX_COUNT),
-                         cache->call);
-    note_flushed(cache, bin, count - free_list_count(rest));
-    POKE(cache->lists[bin], rest);
+        set_limit(cache, bin,
+                  min_size(limit, max_size((free_list_count(rest) + count) / 2, floor_count(bin))));
     if (flushed_count / 16 > limit) {
         empty_stocks(cache);
         cache->refilled_bytes = 0;
@@ -321,9 +330,10 @@ void cache_review_budget(struct cache *cache, uint64_t now_ns) {
         return;
     }
     POKE(cache->earned_ns, now_ns);
-    size_t max_bytes = PEEK(caches->heap->purging_is_deferred)
-                           ? GRANTS_MAX_BYTES + PEEK(space->footprint_bytes) / 8
-                           : UNATTENDED_GRANTS_MAX_BYTES;
+    size_t max_bytes =
+        PEEK(caches->heap->purging_is_deferred)
+            ? GRANTS_MAX_BYTES + PEEK(space->footprint_bytes) / 8
+            : min_size(UNATTENDED_GRANTS_MAX_BYTES, 2 * MIB + PEEK(space->footprint_bytes) / 6);
     size_t budget_bytes = PEEK(cache->budget_bytes);
     size_t grant_bytes = min_size(min_size(budget_bytes / 4, BUDGET_MAX_BYTES - budget_bytes),
                                   excess(max_bytes, PEEK(caches->heap->granted_bytes)));

@@ -5,6 +5,9 @@
 /* A slab's key is its bin, plus SLAB_KEY_SPARSE if it is sparse. */
 enum { SLAB_KEY_EMPTY = 31, SLAB_KEY_SPARSE = 32, SLOTS_PER_PAGE_MAX = PAGE_BYTES / MIN_ALIGNMENT };
 
+/* Each slab costs several cache misses, and one call should not pay for many. */
+enum { TAKE_MAX_SLABS = 4 };
+
 void slabs_init(struct slabs *slabs, struct buddy *buddy) {
     slabs->buddy = buddy;
     for (unsigned bin = FIRST_SLAB_BIN; bin < FIRST_FIT_BIN; bin++) {
@@ -130,7 +133,10 @@ static struct pages choose_page(struct slabs *slabs, unsigned bin, unsigned lane
 size_t slabs_take(struct slabs *slabs, unsigned bin, unsigned lane, void **blocks, size_t wanted_count) {
     /* A lane takes whole slabs, because any lane may finish one that is part full. */
     size_t count = 0, enough_count = excess(wanted_count, lane ? slots_per_slab(bin) : 1);
-    for (struct pages page; count <= enough_count && (page = choose_page(slabs, bin, lane)).arena;)
+    struct pages page;
+    for (unsigned visited_count = 0; visited_count < TAKE_MAX_SLABS && count <= enough_count &&
+                                     (page = choose_page(slabs, bin, lane)).arena;
+         visited_count++)
         count += take_from_page(slabs, page.arena, page.first, bin, blocks + count, wanted_count - count);
     return count;
 }

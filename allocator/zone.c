@@ -9,6 +9,8 @@ enum {
     LANE_CHUNK_PAGES = 64,
     /* Fewer spare pages or sparse slabs than this are not worth another tier's trouble. */
     WORTH_SHARING_PAGES = 64,
+    /* Linking a batch touches its pages. A caller should not wait for many that it has not asked for. */
+    FAULTS_PER_CALL = 1,
     PLENTY_PAGES = 2048,
     /* A zone is growing once a mebibyte more has been fresh than reused. */
     GROWING_STREAK = 256,
@@ -106,6 +108,7 @@ static bool supply_tier(struct zone *zone, unsigned bin, unsigned lane) REQUIRES
     if (!pages.arena)
         return tier == TIER_SLAB && slabs_convert(&zone->slabs, bin);
     note_taken(zone, pages, &history);
+    zone->will_fault[tier][lane] = history.clean_count > 0;
     if (tier == TIER_SLAB)
         slabs_supply(&zone->slabs, lane, pages);
     else
@@ -113,8 +116,19 @@ static bool supply_tier(struct zone *zone, unsigned bin, unsigned lane) REQUIRES
     return true;
 }
 
+/* Whether the tier has little left for this bin but pages that are not resident. */
+static bool would_fault(const struct zone *zone, unsigned bin, unsigned lane) {
+    const struct arena_group *group = &zone->buddy.group;
+    if (tier_of(bin) == TIER_SLAB)
+        return zone->will_fault[TIER_SLAB][lane] && !zone->slabs.empty_count;
+    return zone->will_fault[TIER_FIT][lane] &&
+           !(group->by_hole.keys >> extents_key(hole_shape, bin_bytes(bin) / FIT_GRANULE_BYTES));
+}
+
 static size_t take_from_tier(struct zone *zone, unsigned bin, unsigned lane, void **blocks,
                              size_t wanted_count) {
+    if (would_fault(zone, bin, lane))
+        wanted_count = min_size(wanted_count, max_size(1, FAULTS_PER_CALL * (PAGE_BYTES / bin_bytes(bin))));
     size_t count = 0, spare_count = zone->slabs.empty_count + zone->fit.hole_page_count;
     if (tier_of(bin) == TIER_SLAB)
         count = slabs_take(&zone->slabs, bin, lane, blocks, wanted_count);
@@ -142,6 +156,8 @@ size_t zone_take_blocks(struct zone *zone, unsigned bin, unsigned lane, void **b
 
 struct pages zone_take_slabs(struct zone *zone, unsigned bin, unsigned lane, size_t max_count) {
     size_t empty_count = zone->slabs.empty_count;
+    if (would_fault(zone, bin, lane))
+        max_count = min_size(max_count, FAULTS_PER_CALL);
     struct pages run = slabs_take_whole(&zone->slabs, bin, lane, max_count);
     note_reuse(zone, (empty_count - zone->slabs.empty_count) * PAGE_BYTES);
     zone->out_counts[bin] += pages_count(run) * slots_per_slab(bin);

@@ -30,9 +30,10 @@ struct zone {
     struct fit fit;
     struct supply supply;
     struct allowance allowance;
-    size_t fresh_streak;        /* Rises as untouched memory is handed out, and falls as memory is reused. */
-    size_t run_page_count;      /* In blocks of BIN_RUN. */
-    size_t internal_page_count; /* In runs of BIN_NONE, which the allocator uses itself. */
+    size_t fresh_streak; /* Rises as untouched memory is handed out, and falls as memory is reused. */
+    bool will_fault[2][LANE_COUNT]; /* Whether a lane's slab reserve and its fit tail are not yet resident. */
+    size_t run_page_count;          /* In blocks of BIN_RUN. */
+    size_t internal_page_count;     /* In runs of BIN_NONE, which the allocator uses itself. */
     size_t out_counts[BIN_COUNT];
     struct slabs slabs;
     struct lock purge_lock; /* Held while pages are out of the buddy to be purged. */
