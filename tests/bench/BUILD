@@ -14,13 +14,23 @@ filegroup(
 sh_binary(
     name = "compare",
     srcs = ["compare.py"],
-    data = [":workloads"],
+    data = [
+        ":workloads",
+        "//allocator:libbuddyheap.so",
+    ],
+    tags = ["native_only"],
 )
 
 sh_binary(
     name = "report",
     srcs = ["report.py"],
-    data = [":workloads"],
+    data = [
+        ":workloads",
+        "//allocator:libbuddyheap.so",
+        "//allocator/dist:libbuddyheap.a",
+        "//allocator/dist:libbuddyheap.so.0",
+    ],
+    tags = ["native_only"],
 )
 
 sh_test(
@@ -54,4 +64,9 @@ cc_binary(
 exports_files(
     ["common.h"],
     visibility = ["//tests:__subpackages__"],
+)
+
+alias(
+    name = "api",
+    actual = "//tests/bench/api",
 )
