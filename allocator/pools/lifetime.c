@@ -79,7 +79,7 @@ static void init_class(struct pool *pool, size_t index, const struct bh_pool_opt
     size_class->lead_bytes =
         alignment <= granule_bytes / CHUNK_MIN_BLOCK_COUNT ? max_size(alignment, CACHE_LINE_BYTES) : 0;
     size_class->chunk_bytes = max_size((granule_bytes - size_class->lead_bytes) / step_bytes, 1) * step_bytes;
-    size_class->multiplier = (uint64_t)(((unsigned __int128)1 << 64) / step_bytes) + 1;
+    size_class->multiplier = -(uint64_t)step_bytes / step_bytes + 2; /* 2^64 / step + 1, without libgcc. */
     size_class->bound =
         ((size_class->chunk_bytes - stride_bytes) / step_bytes + 1) * (step_bytes * size_class->multiplier);
 
