@@ -14,6 +14,8 @@ Other plain cc_library targets go in `plain_deps`.
 
 C_COPTS = ["-std=gnu11", "-D_GNU_SOURCE"]
 
+# Most loops cover a word or two of a bitmap, so unrolling them only makes the code larger.
+_OPTIMISED = ["-O2", "-fomit-frame-pointer", "-fno-stack-protector", "-fno-unroll-loops", "-fno-tree-vectorize"]
 _SANITIZED = ["-O1", "-g", "-UNDEBUG", "-U_FORTIFY_SOURCE", "-fno-sanitize-recover=all"]
 _SANITIZERS = {
     "asan": "address,undefined",
@@ -29,7 +31,7 @@ def variant_copts(variant):
     common = ["-fPIC", "-fvisibility=hidden"] + _if("//:clang", ["-Wthread-safety"])
     if variant in _SANITIZERS:
         return common + _SANITIZED + ["-fsanitize=" + _SANITIZERS[variant]]
-    return common + ["-O2", "-fomit-frame-pointer", "-fno-stack-protector"] + _if("//:thin_lto", ["-flto=thin"] if variant == "opt" else [])
+    return common + _OPTIMISED + _if("//:thin_lto", ["-flto=thin"] if variant == "opt" else [])
 
 def variant_linkopts(variant):
     """Returns a variant's linker flags."""

@@ -19,10 +19,12 @@ struct heap {
     size_t run_max_bytes; /* Larger blocks are huge. */
     /* Whether a background thread will tick. If not, whoever frees also purges, and less may be retained. */
     atomic_bool purging_is_deferred;
-    atomic_size_t granted_bytes; /* What caches may hold above their base budgets. It counts as retained. */
-    atomic_size_t zone_count;    /* Raised with release once the zone is in place; read with acquire. */
+    atomic_size_t zone_count; /* Raised with release once the zone is in place; read with acquire. */
     struct zone *zones[ZONE_MAX_COUNT];
 
+    /* What caches may hold above their base budgets. It counts as retained. Every thread writes it, so it
+     * stays off the line that every slow path reads. */
+    _Alignas(64) atomic_size_t granted_bytes;
     struct lock zones_lock;
     size_t zone_turn;
     enum fit_policy fit_policy;
