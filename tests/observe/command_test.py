@@ -232,6 +232,8 @@ class Probes(Case):
         notes = output_of("readelf", "--notes", LIBRARY)
         probes = re.findall(r"Provider: buddyheap\n\s+Name: (\w+)\n.*\n\s+Arguments: \S+ \S+\n", notes)
         self.assertEqual(set(probes), {"map", "unmap", "purge", "limit_reached"})
+        (base,) = set(re.findall(r"Base: 0x(\w+)", notes))
+        self.assertRegex(output_of("readelf", "-SW", LIBRARY), rf"\.stapsdt\.base +PROGBITS +{base}")
 
 
 if __name__ == "__main__":
