@@ -146,14 +146,18 @@ void *bh_heap_aligned_alloc(bh_heap *heap, size_t alignment, size_t size_bytes) 
                                         (struct request){.size_bytes = size_bytes, .alignment = alignment});
 }
 
-/* A guarded block always moves, so that a stale pointer to it is caught. */
+/* A guarded block moves, so that a stale pointer to it is caught. But shrinking must not fail. */
 static void *realloc_guarded(struct bh_heap *heap, const struct caller *caller, void *block,
                              size_t size_bytes) {
     size_t old_bytes = guard_size(&heap->guard, caller, block, MISTAKE_USE_AFTER_FREE);
-    void *moved = malloc_slowly(heap, size_bytes, caller->call, caller->site);
+    struct request request = {size_bytes, MIN_ALIGNMENT, .is_optional = size_bytes <= old_bytes};
+    void *moved = guard_alloc(&heap->guard, caller, request);
     if (moved) {
         memcpy(moved, block, min_size(old_bytes, size_bytes));
         guard_free(&heap->guard, caller, block);
+    } else if (size_bytes <= old_bytes) {
+        guard_shrink(&heap->guard, block, size_bytes);
+        return block;
     }
     return moved;
 }

@@ -74,25 +74,16 @@ static void release_oldest(struct guard *guard) REQUIRES(guard->lock) {
     free(record);
 }
 
-bool guard_release_held(struct guard *guard) {
+void guard_release_held(struct guard *guard) {
     lock_acquire(&guard->lock);
-    bool had_any = guard->oldest_held;
     while (guard->oldest_held)
         release_oldest(guard);
     lock_release(&guard->lock);
-    return had_any;
 }
 
-static bool handle_oom(size_t size_bytes, void *context) {
-    struct guard *guard = context;
-    return guard_release_held(guard) ||
-           (guard->oom_handler && guard->oom_handler(size_bytes, guard->oom_context));
-}
-
-void guard_init(struct guard *guard, struct instance *instance, oom_handler *handler, void *context) {
-    *guard = (struct guard){.instance = instance, .oom_handler = handler, .oom_context = context};
+void guard_init(struct guard *guard, struct instance *instance) {
+    *guard = (struct guard){.instance = instance};
     lock_init(&guard->lock, instance->heap.space.os);
-    instance_set_oom_handler(instance, handle_oom, guard);
 }
 
 static void forget(void *item) {
@@ -106,13 +97,26 @@ void guard_destroy(struct guard *guard) {
     tdestroy(guard->records, forget);
 }
 
+static void *take(struct guard *guard, const struct caller *caller, struct request request) {
+    struct request first_try = request;
+    first_try.is_optional = true;
+    void *block = request_alloc(caller, first_try);
+    if (block)
+        return block;
+    guard->shortage_count++;
+    guard_release_held(guard);
+    block = request_alloc(caller, request);
+    guard->shortage_count--;
+    return block;
+}
+
 void *guard_alloc(struct guard *guard, const struct caller *caller, struct request request) {
     struct request padded = request;
     padded.zeroed = false;
     if (!request.is_exact && request.size_bytes <= PTRDIFF_MAX)
         padded.size_bytes += GAP_BYTES;
     struct record *record = malloc(sizeof *record);
-    void *block = record ? request_alloc(caller, padded) : NULL;
+    void *block = record ? take(guard, caller, padded) : NULL;
     if (!block) {
         free(record);
         return NULL;
@@ -159,6 +163,16 @@ void guard_free(struct guard *guard, const struct caller *caller, void *block) {
     *(guard->oldest_held ? &guard->newest_held->newer : &guard->oldest_held) = record;
     guard->newest_held = record;
     guard->held_bytes += record->block.size_bytes;
+    if (guard->shortage_count)
+        release_oldest(guard);
+    lock_release(&guard->lock);
+}
+
+void guard_shrink(struct guard *guard, void *block, size_t size_bytes) {
+    lock_acquire(&guard->lock);
+    struct record *record = find(guard, block);
+    debugger_forbid((char *)block + size_bytes, record->asked_bytes - size_bytes);
+    record->asked_bytes = size_bytes;
     lock_release(&guard->lock);
 }
 

@@ -130,7 +130,7 @@ static struct bh_heap *create(struct os *os, const struct bh_heap_options *optio
     instance_set_oom_handler(instance, options->oom_handler, options->oom_context);
     if (is_guarded) {
         debugger_add_mapping(heap->memory.start, heap->memory.size_bytes);
-        guard_init(&heap->guard, instance, options->oom_handler, options->oom_context);
+        guard_init(&heap->guard, instance);
     } else if (options->single_threaded && !(heap->sole_cache = caches_attach(&instance->caches))) {
         release(heap);
         return fail_with(ENOMEM);

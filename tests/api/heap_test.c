@@ -110,6 +110,20 @@ TEST(a_limit_is_hard_and_mostly_usable) {
         }
 }
 
+TEST(a_full_heap_still_shrinks_a_block) {
+    FOR_EACH_KIND(kind) {
+        bh_heap *heap = open_heap(kind, MIB, (struct bh_heap_options){0});
+        char *block = memset(bh_heap_malloc(heap, 900), 7, 900);
+        while (bh_heap_malloc(heap, 500)) {
+        }
+        block = bh_heap_realloc(heap, block, 500);
+        CU_ASSERT_PTR_NOT_NULL_FATAL(block);
+        CU_ASSERT(is_filled(block, 7, 500));
+        bh_heap_free_sized(heap, block, 500);
+        close_heap(heap);
+    }
+}
+
 TEST(a_limit_can_change) {
     bh_heap *heap = open_heap(KIND_SHARED, MIB, (struct bh_heap_options){0});
     CU_ASSERT_PTR_NULL(bh_heap_malloc(heap, 2 * MIB));
