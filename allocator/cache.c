@@ -119,6 +119,14 @@ static bool raise_limit(struct cache *cache, unsigned bin, size_t count) {
     return count <= affordable_count;
 }
 
+static void return_unused_grant(struct cache *cache) {
+    size_t unused_bytes = PEEK(cache->budget_bytes) - max_size(cache->limited_bytes, CACHE_BASE_BUDGET_BYTES);
+    if (unused_bytes) {
+        cache->caches->heap->granted_bytes -= unused_bytes;
+        BUMP(cache->budget_bytes, -unused_bytes);
+    }
+}
+
 /* Raises a limit to its floor, at the cost of the other bins in turn. */
 static void secure_floor(struct cache *cache, unsigned bin) {
     while (!raise_limit(cache, bin, floor_count(bin))) {
@@ -286,9 +294,13 @@ static void make_room(struct cache *cache, unsigned bin) {
     if (is_handed_off)
         return;
     /* What is left when a mass free ends may pin a page for each block, so the list shrinks as it goes on. */
-    if (flushed_count / 4 > limit)
+    if (flushed_count / 4 > limit) {
         set_limit(cache, bin,
                   min_size(limit, max_size((free_list_count(rest) + count) / 2, floor_count(bin))));
+        /* With no background thread, a grant stands in the way of keeping the pages that are being freed. */
+        if (!PEEK(cache->caches->heap->purging_is_deferred))
+            return_unused_grant(cache);
+    }
     if (flushed_count / 16 > limit) {
         empty_stocks(cache);
         cache->refilled_bytes = 0;
@@ -308,8 +320,7 @@ void cache_drain(struct cache *cache) {
         cache->limits[bin] = cache->flushed_counts[bin] = cache->batch_shifts[bin] = 0;
     }
     cache->limited_bytes = cache->refilled_bytes = 0;
-    cache->caches->heap->granted_bytes -= PEEK(cache->budget_bytes) - CACHE_BASE_BUDGET_BYTES;
-    POKE(cache->budget_bytes, CACHE_BASE_BUDGET_BYTES);
+    return_unused_grant(cache);
     POKE(cache->may_hold_blocks, false);
 }
 

@@ -46,19 +46,20 @@ static uint64_t linux_now_ns(struct os *os) {
     return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
 }
 
-/* Faults in the range's last huge page, and says whether that beat faulting in its small pages. It does not
- * when the kernel has to compact memory first, or a hypervisor has to find some. */
-static bool huge_fault_is_quick(struct os *os, char *start, size_t size_bytes) {
+/* Faults in the last huge page's worth of a range, and gives how long that took. Where it comes as small
+ * pages, one call still costs little more than half of a fault for each. */
+static uint64_t populate_end(struct os *os, char *start, size_t size_bytes) {
     uintptr_t end = round_down((uintptr_t)start + size_bytes, HUGE_PAGE_BYTES);
     if (end < (uintptr_t)start + HUGE_PAGE_BYTES)
-        return true;
+        return 0;
     uint64_t before_ns = linux_now_ns(os);
-    madvise((char *)end - os->page_bytes, os->page_bytes, POPULATE_WRITE);
-    return linux_now_ns(os) - before_ns < SLOW_HUGE_FAULT_NS;
+    madvise((char *)end - HUGE_PAGE_BYTES, HUGE_PAGE_BYTES, POPULATE_WRITE);
+    return linux_now_ns(os) - before_ns;
 }
 
 static bool linux_advise_huge_pages(struct os *os, void *start, size_t size_bytes, bool wanted) {
-    /* After a slow fault, this much goes without huge pages. The pause grows while they stay slow. */
+    /* A huge page loses to small ones when the kernel has to compact memory first, or a hypervisor has to find
+     * some. After one that was slow, this much goes without. The pause grows while they stay slow. */
     static atomic_size_t pause_bytes, pause_left_bytes;
     KEEP_ERRNO;
     if (!wanted)
@@ -66,11 +67,12 @@ static bool linux_advise_huge_pages(struct os *os, void *start, size_t size_byte
     size_t left_bytes = PEEK(pause_left_bytes);
     if (left_bytes) {
         POKE(pause_left_bytes, excess(left_bytes, size_bytes));
-        return false;
+        populate_end(os, start, size_bytes);
+        return true;
     }
     if (madvise(start, size_bytes, MADV_HUGEPAGE) != 0)
         return false;
-    if (huge_fault_is_quick(os, start, size_bytes)) {
+    if (populate_end(os, start, size_bytes) < SLOW_HUGE_FAULT_NS) {
         POKE(pause_bytes, 0);
         return true;
     }

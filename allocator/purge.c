@@ -109,29 +109,31 @@ static bool is_over(struct zone *zone, size_t keep_count) REQUIRES(zone->lock) {
     return zone_retained_pages(zone) > keep_count;
 }
 
-static void purge_runs(struct zone *zone, struct arena *arena, unsigned key, size_t keep_count)
+/* Purges whole multiples of `unit` pages. */
+static void purge_runs(struct zone *zone, struct arena *arena, unsigned key, size_t keep_count, size_t unit)
     REQUIRES(zone->lock) {
     for (struct extent run = {0, 0};
          is_over(zone, keep_count) && (run = extents_next(&arena->dirty, key, run.end)).end;) {
+        struct extent inner = extent_inner(run, unit);
         /* From the top, because allocation starts at the bottom. */
-        for (size_t end = run.end; end > run.first && is_over(zone, keep_count);) {
-            size_t count = min_size(zone_retained_pages(zone) - keep_count, STEP_PAGES);
-            struct pages part = {arena, max_size(run.first, excess(end, count)), end};
+        for (size_t end = inner.end; end > inner.first && is_over(zone, keep_count);) {
+            size_t count = min_size(round_up(zone_retained_pages(zone) - keep_count, unit), STEP_PAGES);
+            struct pages part = {arena, max_size(inner.first, excess(end, count)), end};
             if (!buddy_is_free(part) || !purge_pages(zone, part))
                 break;
-            end = min_size(part.first, bitmap_run_start(arena->dirty.bits, end, run.first, false));
+            end = min_size(part.first, bitmap_run_start(arena->dirty.bits, end, inner.first, false));
         }
     }
 }
 
-/* Longest runs first: they cost the fewest calls, and split the fewest huge pages. */
-static void purge_dirty(struct zone *zone, size_t keep_count) REQUIRES(zone->lock) {
+/* Longest runs first: they cost the fewest calls. */
+static void purge_dirty(struct zone *zone, size_t keep_count, size_t unit) REQUIRES(zone->lock) {
     const struct arena_group *group = &zone->buddy.group;
-    for (unsigned key = KEY_COUNT - 1; key != KEY_NONE; key--)
+    for (unsigned key = KEY_COUNT - 1; key >= extents_key(dirty_run_shape, unit); key--)
         for (size_t number = 0; is_over(zone, keep_count) &&
                                 (number = sets_next(&group->by_dirty_run, key, number)) != NOT_FOUND;
              number++)
-            purge_runs(zone, group->arenas[number], key, keep_count);
+            purge_runs(zone, group->arenas[number], key, keep_count, unit);
 }
 
 /* Empty slabs and the pages in holes are reused at less cost than the buddy's, so they are handed over only
@@ -153,7 +155,10 @@ void purge_zone(struct zone *zone, size_t keep_count) {
     hand_over(zone, keep_count);
     if (!zone->buddy.space->only_arena) {
         unmap_empty_arenas(zone, keep_count);
-        purge_dirty(zone, keep_count);
+        /* A huge page that is purged whole is freed at once, and can come back in one fault. */
+        if (keep_count >= STEP_PAGES)
+            purge_dirty(zone, keep_count, PAGES_PER_HUGE_PAGE);
+        purge_dirty(zone, keep_count, 1);
     }
     zone->allowance.stuck_page_count = excess(zone_retained_pages(zone), keep_count);
     zone_unlock(zone);
