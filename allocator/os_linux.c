@@ -58,8 +58,8 @@ static uint64_t populate_end(struct os *os, char *start, size_t size_bytes) {
 }
 
 static bool linux_advise_huge_pages(struct os *os, void *start, size_t size_bytes, bool wanted) {
-    /* A huge page loses to small ones when the kernel has to compact memory first, or a hypervisor has to find
-     * some. After one that was slow, this much goes without. The pause grows while they stay slow. */
+    /* A huge page loses to small ones when the kernel has to compact memory first, or a hypervisor has to
+     * find some. After one that was slow, this much goes without. The pause grows while they stay slow. */
     static atomic_size_t pause_bytes, pause_left_bytes;
     KEEP_ERRNO;
     if (!wanted)

@@ -93,6 +93,18 @@ TEST(a_budget_is_earned_by_costly_misses_and_lost_when_they_stop) {
     CU_ASSERT(cache->budget_bytes == CACHE_BASE_BUDGET_BYTES && instance.heap.granted_bytes == 0);
 }
 
+TEST(a_mass_free_with_no_background_thread_returns_the_grant) {
+    reset();
+    fake.clock_step_ns = 1;
+    for (int round = 0; round < 100; round++)
+        release_chain(&caller, allocate_chain(&caller, 16 * KIB, 4 * CACHE_BASE_BUDGET_BYTES));
+    struct chain *chain = allocate_chain(&caller, 16 * KIB, 32 * MIB);
+    ASSERT(instance.heap.granted_bytes > 0);
+    release_chain(&caller, chain);
+    CU_ASSERT(instance.heap.granted_bytes == 0);
+    ASSERT_SOUND(cache_check(cache));
+}
+
 TEST(survivors_from_a_site_of_their_own_pin_few_pages) {
     static const char sites[2];
     reset();

@@ -77,6 +77,18 @@ TEST(secrets_differ) {
     CU_ASSERT(os.random(&os) != first);
 }
 
+TEST(asking_for_huge_pages_faults_in_only_the_last_one) {
+    struct os os = real_os();
+    char *start = os.map(&os, NULL, 2 * HUGE_PAGE_BYTES, HUGE_PAGE_BYTES);
+    ASSERT(start);
+    /* A kernel may have no huge pages, and an emulator ignores the advice. */
+    if (os.advise_huge_pages(&os, start, 2 * HUGE_PAGE_BYTES, true))
+        CU_ASSERT(os.resident_bytes(&os, start + HUGE_PAGE_BYTES, HUGE_PAGE_BYTES) % HUGE_PAGE_BYTES == 0);
+    CU_ASSERT(os.resident_bytes(&os, start, HUGE_PAGE_BYTES) == 0);
+    CU_ASSERT(start[2 * HUGE_PAGE_BYTES - 1] == 0);
+    os.unmap(&os, start, 2 * HUGE_PAGE_BYTES);
+}
+
 static bool is_blocked(int signal_number) {
     sigset_t mask;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);

@@ -25,6 +25,10 @@ static size_t allowance_pages(void) UNCHECKED_LOCKING {
     return purge_allowance_pages(zone);
 }
 
+static size_t slack_pages(void) UNCHECKED_LOCKING {
+    return purge_slack_pages(zone);
+}
+
 static bool is_due(size_t keep_count) UNCHECKED_LOCKING {
     return purge_is_due(zone, keep_count);
 }
@@ -62,6 +66,33 @@ TEST(a_purge_stops_at_what_may_be_kept) {
     purge_zone(zone, 1000);
     CU_ASSERT(retained_pages() <= 1000 && retained_pages() >= 1000 - PAGES_PER_HUGE_PAGE);
     check_survivors();
+}
+
+TEST(a_zone_that_keeps_much_purges_whole_huge_pages) {
+    reset(PAGE_BYTES);
+    for (size_t i = 0; i < RUN_COUNT; i++)
+        runs[i] = take_run(2 * RUN_BYTES);
+    for (size_t i = 0; i < RUN_COUNT; i++)
+        give_run(runs[i]);
+    size_t retained_count = retained_pages();
+    purge_zone(zone, retained_count - 1);
+    CU_ASSERT(retained_pages() == retained_count - PAGES_PER_HUGE_PAGE);
+    ASSERT_SOUND(heap_check(&instance.heap));
+}
+
+TEST(slack_is_at_most_half_of_what_is_live_and_goes_with_a_burst) {
+    reset(PAGE_BYTES);
+    for (size_t i = 0; i < RUN_COUNT; i++)
+        runs[i] = take_run(4 * MIB);
+    zone->allowance.slack_page_count = SIZE_MAX;
+    size_t slack_count = slack_pages();
+    CU_ASSERT(slack_count == zone->buddy.used_page_count / 2);
+    zone->allowance.slack_page_count = slack_count /= 2;
+    give_run(runs[0]);
+    CU_ASSERT(slack_pages() == slack_count);
+    for (size_t i = 1; i < RUN_COUNT / 4 * 3; i++)
+        give_run(runs[i]);
+    CU_ASSERT(slack_pages() == 0);
 }
 
 TEST(pages_that_will_not_go_stay_dirty_and_are_not_tried_again_at_once) {

@@ -39,6 +39,21 @@ static size_t page_of(const void *block) {
     return (uintptr_t)block / PAGE_BYTES;
 }
 
+TEST(whole_slabs_are_taken_only_when_none_is_part_full) {
+    reset(1);
+    unsigned bin = bin_for(48);
+    slabs_supply(&slabs, 0, page_source_take(source, 8));
+    struct pages run = slabs_take_whole(&slabs, bin, 0, 3);
+    ASSERT(pages_count(run) == 3);
+    ASSERT_SOUND(slabs_check(&slabs));
+    void *last = page_address(arena, run.end - 1) + (slots_per_slab(bin) - 1) * bin_bytes(bin), *again;
+    give(&last, 1);
+    CU_ASSERT(pages_count(slabs_take_whole(&slabs, bin, 0, 3)) == 0);
+    take(bin, 0, &again, 1);
+    CU_ASSERT(again == last && pages_count(slabs_take_whole(&slabs, bin, 0, 100)) == 5);
+    ASSERT_SOUND(slabs_check(&slabs));
+}
+
 TEST(slots_come_out_in_address_order_and_fill_the_page) {
     for (unsigned bin = FIRST_SLAB_BIN; bin < FIRST_FIT_BIN; bin++) {
         reset(1);

@@ -222,7 +222,7 @@ static struct text next_path(const char **cursor) {
 
 bool options_parse(struct options *options, const char *text, struct os *os) {
     bool all_good = true;
-    while (*(text += strspn(text, SEPARATORS QUOTES))) {
+    while (*text && *(text += strspn(text, SEPARATORS QUOTES))) {
         struct text name = next_word(&text), value = {"on", 2};
         const struct option *option = find_option(name);
         bool is_path = option && option->parse == parse_path;

@@ -6,6 +6,7 @@
 #include "fuzz/harness/report.h"
 
 #define REST_NS (3000 * MILLISECOND_NS)
+#define SPELLS_PAGE_BUDGET 640
 
 static struct instance *const instance = &subject.instance;
 static struct model *const model = &subject.model;
@@ -264,10 +265,40 @@ static void run_exit_all(void *step_count, const struct fuzz_op *op) {
         start(thread, op, come_and_go, *(size_t *)step_count);
 }
 
-/* Code 227 is spare. */
+/* Spells of growth by whole arenas, with lulls between them in which the newest blocks go. Huge pages are
+ * asked for, given up and purged around only at this scale, so it gets a budget of its own. */
+static void *grow_in_spells(void *thread) {
+    const struct fuzz_op *op = &((struct subject_thread *)thread)->op;
+    size_t size_bytes = model->allocator.max_size_bytes / (4 + op->multiple % 8), count = 4 + op->count % 16;
+    model->page_budget = max_size(model->page_budget, SPELLS_PAGE_BUDGET);
+    subject.fake.memory_looks_dense = op->variant % 4;
+    for (; count; count /= 3) {
+        size_t newest = MODEL_NO_CELL;
+        for (size_t i = 0; i < count; i++) {
+            size_t cell = model_empty_cell(model, place(op));
+            newest = allocate(op, size_bytes) ? cell : newest;
+        }
+        if (count < 3 || op->variant & 4)
+            model_free(model, newest, false);
+        subject.fake.now_ns += op->variant / 8 * TICK_NS;
+    }
+    if (op->multiple / 8 % 4)
+        model->allocator.trim(model->allocator.context);
+    return NULL;
+}
+
+static void run_spells(void *step_count, const struct fuzz_op *op) {
+    start(subject_thread_for(op), op, grow_in_spells, *(size_t *)step_count);
+}
+
 static const struct fuzz_operation driver_operations[] = {
-    {"tick", 6, run_tick},         {"rest", 1, run_rest},         {"audit", 2, run_audit},
-    {"pipeline", 3, run_pipeline}, {"exit-all", 1, run_exit_all}, {0},
+    {"tick", 6, run_tick},
+    {"rest", 1, run_rest},
+    {"audit", 2, run_audit},
+    {"pipeline", 3, run_pipeline},
+    {"exit-all", 1, run_exit_all},
+    {"spells", 1, run_spells},
+    {0},
 };
 
 void subject_step(const struct fuzz_op *op, size_t step_count) {

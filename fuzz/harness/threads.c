@@ -52,7 +52,8 @@ static struct scheduler {
     struct fake_os *fake;
     struct thread threads[THREAD_COUNT];
     struct thread *running; /* NULL while the driver is. */
-    size_t steps_left, short_turn_count;
+    size_t steps_left, short_turn_count, stall_count;
+    bool (*purge)(struct os *os, void *start, size_t size_bytes);
     unsigned seed;
     int last_id;
     bool is_joinable;
@@ -268,6 +269,18 @@ static bool fence_all_threads(struct os *os) {
     return true;
 }
 
+void threads_stall_in_purges(size_t count) {
+    all.stall_count = count;
+}
+
+static bool purge(struct os *os, void *start, size_t size_bytes) {
+    if (all.running && all.stall_count) {
+        all.stall_count--;
+        yield(READY);
+    }
+    return all.purge(os, start, size_bytes);
+}
+
 static uintptr_t spawn(struct os *os, void *(*body)(void *), void *argument) {
     (void)os;
     FUZZ_CHECK(!all.is_joinable, "thread-leak", "the last thread that was spawned has not been joined");
@@ -327,12 +340,13 @@ bool threads_end_others(void) {
 }
 
 void threads_init(struct fake_os *fake, unsigned seed) {
-    all = (struct scheduler){.fake = fake, .seed = seed};
+    all = (struct scheduler){.fake = fake, .purge = fake->os.purge, .seed = seed};
     for (size_t i = 0; i < THREAD_COUNT; i++)
         all.threads[i].id = ++all.last_id;
     fake->os.wait = wait_on;
     fake->os.wake_one = wake_one;
     fake->os.fence_all_threads = fence_all_threads;
+    fake->os.purge = purge;
     fake->os.spawn = spawn;
     fake->os.join = join;
     fake->os.thread_id = thread_id;

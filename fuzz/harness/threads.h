@@ -24,6 +24,8 @@ void threads_run(unsigned thread, size_t step_count);
 void threads_finish(unsigned thread);
 /* Interleaves them until all have finished, except that the spawned one may be asleep. */
 void threads_settle(void);
+/* Pauses whoever makes the next `count` purges, which in a real kernel take thousands of steps' time. */
+void threads_stall_in_purges(size_t count);
 
 /* For a job. */
 unsigned threads_current(void);

@@ -3,6 +3,7 @@
  * A paused operation goes on when a record resumes it, or when its thread is needed again. Then all threads
  * that are under way are interleaved in an order that the setup record picks.
  */
+#include "fuzz/harness/report.h"
 #include "fuzz/harness/subject_ops.h"
 #include "fuzz/harness/target.h"
 
@@ -18,8 +19,14 @@ static void run_resume(void *unused, const struct fuzz_op *op) {
     threads_run(op->variant % 4 ? subject_thread_for(op) : SPAWNED_THREAD, fuzz_count(op));
 }
 
-/* Codes 236 to 239 are spare. */
-static const struct fuzz_operation operations[] = {{"resume", 8, run_resume}, {0}};
+static void run_stall(void *unused, const struct fuzz_op *op) {
+    (void)unused;
+    FUZZ_TRACE("the next %zu purges stall", fuzz_count(op));
+    threads_stall_in_purges(fuzz_count(op));
+}
+
+/* Code 239 is spare. */
+static const struct fuzz_operation operations[] = {{"resume", 8, run_resume}, {"stall", 3, run_stall}, {0}};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     struct fuzz_input input = fuzz_open(data, size_bytes);
