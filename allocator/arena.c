@@ -103,3 +103,18 @@ void arena_purge_tables(struct arena *arena, struct os *os, struct extent free_r
 #define PURGE_TABLE(table, row_bytes) purge_rows(os, (uintptr_t)arena->table, row_bytes, free_run, purged);
     PER_PAGE_TABLES(PURGE_TABLE)
 }
+
+static bool is_zero(const char *start, size_t size_bytes) {
+    return !start[0] && memcmp(start, start + 1, size_bytes - 1) == 0;
+}
+
+void arena_sweep_tables(struct arena *arena, struct os *os) {
+    const char *limit = arena->base + round_down(arena->first_page * PAGE_BYTES, os->page_bytes);
+    for (char *start = arena->base, *end; start < limit; start = end + os->page_bytes) {
+        for (end = start; end < limit && is_zero(end, os->page_bytes);)
+            end += os->page_bytes;
+        if (end > start)
+            os->purge(os, start, (size_t)(end - start));
+    }
+    arena->unswept_page_count = 0;
+}

@@ -60,6 +60,7 @@ struct arena {
     size_t free_page_count;
     struct extents dirty;
     struct extent huge_advice;
+    size_t unswept_page_count; /* Purged since arena_sweep_tables(). */
 
     /* The slab tier's. */
     struct index slabs;
@@ -97,6 +98,8 @@ void arena_group_remove(struct arena_group *group, struct arena *arena);
 
 /* Purges the table pages that describe part of `purged` and nothing outside `free_run`. */
 void arena_purge_tables(struct arena *arena, struct os *os, struct extent free_run, struct extent purged);
+/* Purges every table page that is all zeros, such as those that a huge page brought in. Reads them all. */
+void arena_sweep_tables(struct arena *arena, struct os *os);
 
 #define FOR_EACH_ARENA(group, arena_)                                                                        \
     for (size_t number_ = 0; number_ < (group)->end_number; number_++)                                       \

@@ -319,10 +319,12 @@ static bool tick_zone(struct heap *heap, struct zone *zone, uint64_t tick_count)
     if (PEEK(heap->purging_is_deferred) && !space_is_tight(&heap->space))
         keep_count = max_size(keep_count, swing_count);
     bool is_settled = !zone->allowance.earned_bytes && !zone->supply.recent_page_count && !swing_count;
+    /* While much is coming or going, what a sweep gave back would soon be needed again, or be out of date. */
+    bool is_calm = !purge_is_due(zone, keep_count) && zone->supply.recent_page_count < PAGES_PER_HUGE_PAGE;
     zone_unlock(zone);
     if (retained_count > keep_count + stuck_count)
         purge_zone(zone, keep_count);
-    return !is_settled;
+    return !is_calm || purge_sweep_tables(zone) || !is_settled;
 }
 
 bool heap_tick(struct heap *heap, uint64_t now_ns) {
@@ -358,8 +360,11 @@ void heap_release_lanes(struct heap *heap) {
 
 void heap_trim(struct heap *heap) {
     huge_drop_spares(&heap->huge, UINT64_MAX);
-    for (size_t i = 0; i < heap_zone_count(heap); i++)
+    for (size_t i = 0; i < heap_zone_count(heap); i++) {
         purge_zone(heap->zones[i], 0);
+        while (purge_sweep_tables(heap->zones[i])) {
+        }
+    }
 }
 
 void heap_hold_for_fork(struct heap *heap) {

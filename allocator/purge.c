@@ -9,6 +9,8 @@ enum {
     STEP_PAGES = 4 * PAGES_PER_HUGE_PAGE,
     /* A fall of up to 24 MiB may stay resident anyway. */
     RIPPLE_PAGES = 6144,
+    /* Each holds the zone's lock for some 200 microseconds. */
+    SWEEPS_PER_TICK = 8,
     /* After this many ticks nothing is left of any allowance. */
     FULL_DECAY_TICKS = 128,
 };
@@ -100,6 +102,7 @@ static bool purge_pages(struct zone *zone, struct pages dirty) REQUIRES(zone->lo
     buddy_give_purged(buddy, pages, purged);
     if (purged) {
         zone->allowance.purged_page_count += dirty_count;
+        pages.arena->unswept_page_count += dirty_count;
         buddy->space->purged_bytes += dirty_count * PAGE_BYTES;
     }
     return purged;
@@ -163,4 +166,22 @@ void purge_zone(struct zone *zone, size_t keep_count) {
     zone->allowance.stuck_page_count = excess(zone_retained_pages(zone), keep_count);
     zone_unlock(zone);
     lock_release(&zone->purge_lock);
+}
+
+bool purge_sweep_tables(struct zone *zone) {
+    const struct arena_group *group = &zone->buddy.group;
+    unsigned swept_count = 0;
+    lock_acquire(&zone->lock);
+    for (size_t number = 0; number < group->end_number && swept_count < SWEEPS_PER_TICK; number++) {
+        struct arena *arena = group->arenas[number];
+        if (!arena || arena->unswept_page_count < arena->first_page)
+            continue;
+        supply_end_huge_pages(&zone->supply, (struct pages){arena, 0, arena->first_page});
+        arena_sweep_tables(arena, zone->buddy.space->os);
+        swept_count++;
+        zone_unlock(zone);
+        lock_acquire(&zone->lock);
+    }
+    zone_unlock(zone);
+    return swept_count == SWEEPS_PER_TICK;
 }

@@ -20,3 +20,6 @@ void purge_decay(struct zone *zone, uint64_t tick_count) REQUIRES(zone->lock);
 /* Purges until the zone retains `keep_count` pages at most, as far as the kernel lets it. Unmaps empty
  * arenas; the last one only if `keep_count` is 0. */
 void purge_zone(struct zone *zone, size_t keep_count);
+/* Sweeps the tables of a few arenas from which more has been purged than their tables take up. True if there
+ * may be others. The caller holds no lock. */
+bool purge_sweep_tables(struct zone *zone);

@@ -1,5 +1,7 @@
 #include "allocator/purge.h"
 
+#include <sys/mman.h>
+
 #include "tests/fixture.h"
 
 enum { RUN_COUNT = 32, RUN_PAGES = 67 };
@@ -120,6 +122,20 @@ TEST(every_tier_gives_up_its_pages_and_empty_arenas_are_unmapped) {
         purge_zone(zone, 0);
         CU_ASSERT(footprint_bytes() == 0 && fake.mappings.total_bytes == mapped_bytes);
     }
+}
+
+TEST(table_pages_of_zeros_are_swept_once_the_zone_is_calm) {
+    reset(PAGE_BYTES);
+    free_three_runs_in_four();
+    struct arena *arena = zone->buddy.group.arenas[0];
+    /* As a huge page would. The fake os counts only pages with something on them, so the real one is asked.
+     */
+    memset((void *)arena->lodgers, 0, PAGE_BYTES);
+    tick_for(3 * SECOND_NS);
+    unsigned char state = 1;
+    CU_ASSERT(mincore((void *)arena->lodgers, PAGE_BYTES, &state) == 0 && !(state & 1));
+    CU_ASSERT(arena->unswept_page_count < arena->first_page);
+    check_survivors();
 }
 
 TEST(an_allowance_is_earned_by_needing_purged_pages_again_and_decays) {
