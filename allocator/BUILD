@@ -3,11 +3,17 @@ load("//allocator:defs.bzl", "bh_binary", "bh_library")
 
 package(default_visibility = [":internal"])
 
+# The core is for every package above it. Each of those names the ones above itself that may use it.
 package_group(
     name = "internal",
+    includes = [":tests"],
+    packages = ["//allocator/..."],
+)
+
+package_group(
+    name = "tests",
     packages = [
         "//",
-        "//allocator/...",
         "//fuzz/...",
         "//tests/...",
     ],

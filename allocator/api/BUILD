@@ -1,7 +1,13 @@
 # The interface of buddyheap.h, on the layers of //allocator.
 load("//allocator:defs.bzl", "bh_library")
 
-package(default_visibility = ["//allocator:internal"])
+package(default_visibility = [
+    "//allocator:__pkg__",
+    "//allocator:tests",
+    "//allocator/dist:__pkg__",
+    "//allocator/observe/interface:__pkg__",
+    "//allocator/pools:__pkg__",
+])
 
 bh_library(
     name = "debugger",

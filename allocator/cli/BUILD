@@ -1,7 +1,10 @@
 # The buddyheap command.
 load("//allocator:defs.bzl", "bh_binary", "bh_library")
 
-package(default_visibility = ["//allocator:internal"])
+package(default_visibility = [
+    "//allocator:tests",
+    "//allocator/dist:__pkg__",
+])
 
 exports_files(["buddyheap.1"])
 

@@ -2,7 +2,7 @@
 load("//allocator:defs.bzl", "bh_binary", "bh_library", "variant_label")
 load(":archive.bzl", "sealed_archive")
 
-package(default_visibility = ["//allocator:internal"])
+package(default_visibility = ["//allocator:tests"])
 
 # Raise it with any change that breaks programs that are already linked.
 ABI_VERSION = "0"

@@ -1,7 +1,12 @@
 # Looks at heaps from above: statistics, their formats and the profiler. Nothing here knows the process's heap.
 load("//allocator:defs.bzl", "bh_library")
 
-package(default_visibility = ["//allocator:internal"])
+package(default_visibility = [
+    "//allocator:tests",
+    "//allocator/cli:__pkg__",
+    "//allocator/observe/interface:__pkg__",
+    "//allocator/process:__pkg__",
+])
 
 bh_library(
     name = "reader",

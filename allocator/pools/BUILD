@@ -1,7 +1,11 @@
 # Pools and regions, on the heaps of //allocator/api.
 load("//allocator:defs.bzl", "bh_library")
 
-package(default_visibility = ["//allocator:internal"])
+package(default_visibility = [
+    "//allocator:__pkg__",
+    "//allocator:tests",
+    "//allocator/dist:__pkg__",
+])
 
 bh_library(
     name = "source",

@@ -1,7 +1,13 @@
 # The process's own heap: its start-up, options, slow paths and reports.
 load("//allocator:defs.bzl", "bh_library")
 
-package(default_visibility = ["//allocator:internal"])
+package(default_visibility = [
+    "//allocator:__pkg__",
+    "//allocator:tests",
+    "//allocator/api:__pkg__",
+    "//allocator/cli:__pkg__",
+    "//allocator/observe/interface:__pkg__",
+])
 
 bh_library(
     name = "options",

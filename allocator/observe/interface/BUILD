@@ -1,7 +1,12 @@
 # The two ways in to a process's statistics: the calls of buddyheap/stats.h, and the beacon for other processes.
 load("//allocator:defs.bzl", "bh_library")
 
-package(default_visibility = ["//allocator:internal"])
+package(default_visibility = [
+    "//allocator:__pkg__",
+    "//allocator:tests",
+    "//allocator/cli:__pkg__",
+    "//allocator/dist:__pkg__",
+])
 
 bh_library(
     name = "heaps",
