@@ -49,7 +49,7 @@ class Workloads(unittest.TestCase):
         self.assertAlmostEqual(table.live["steady"], 10, delta=2)
 
     def test_soak_samples_every_cycle(self):
-        soak = run_soak([GLIBC], seconds=1, jobs=1, seed=1)
+        soak = run_soak([GLIBC], seconds=1, seed=1)
         self.assertEqual(len(soak.samples["glibc"]), 160)
         latencies = list(soak.latency_ns["glibc"].values())
         self.assertEqual(latencies, sorted(latencies))

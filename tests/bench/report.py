@@ -22,6 +22,7 @@ from table import Table
 
 # The memory episodes mostly wait, and time does not count in them.
 MEMORY_JOBS = 2
+ENDURANCE_SECONDS = 1200
 
 
 def put_section(text: str, name: str, content: str) -> str:
@@ -131,13 +132,19 @@ class Report:
         return [self.medians("process"), self.suite("process").markdown("per process", with_mean=False)]
 
     def soak(self) -> list[str]:
-        seconds, jobs = self.options.soak_seconds, self.options.soak_jobs
-        soak = run_soak(self.allocators(with_tuned=True), seconds, jobs, self.options.seed)
-        what = f"{soak.cycle_count} cycles, one run; a call's time includes one reading of the clock"
+        seconds = self.options.soak_seconds
+        soak = run_soak(self.allocators(with_tuned=True), seconds, self.options.seed)
+        what = f"{soak.cycle_count} cycles in {seconds} s, one run; a call's time includes one clock reading"
         return [
             self.chart("soak", "Resident and live memory through the soak", soak.plot()),
-            self.method(f"soak --soak-seconds {seconds} --soak-jobs {jobs}", what),
+            self.method("soak", what),
             soak.summary().markdown("soak", with_mean=False),
+        ]
+
+    def endurance(self) -> list[str]:
+        soak = run_soak(self.allocators()[:1], ENDURANCE_SECONDS, self.options.seed)
+        return [
+            self.method("endurance", f"the soak for {soak.cycle_count} cycles of a minute"),
             soak.flatness(),
         ]
 
@@ -159,7 +166,7 @@ class Report:
 
 
 DEFAULT_SECTIONS = ["speed", "speed2", "further", "memory", "programs", "redis", "process", "soak"]
-SECTIONS = [*DEFAULT_SECTIONS, "api", "tenth", "tenfold"]
+SECTIONS = [*DEFAULT_SECTIONS, "api", "tenth", "tenfold", "endurance"]
 
 
 def main() -> None:
@@ -171,18 +178,12 @@ def main() -> None:
         default=[],
         metavar="SECTION",
         help=f"{', '.join(DEFAULT_SECTIONS)} (the default, about 12 minutes in all); "
-        "api; tenth; tenfold, which needs 12 GiB",
+        "api; tenth; tenfold, which needs 12 GiB; endurance, which takes 20 minutes",
     )
     add("--runs", type=positive, default=3, help="of each timed workload")
     add("--seed", type=int, default=1)
     add("--only", help="comma-separated workloads of one section")
     add("--soak-seconds", type=positive, default=16, help="for each allocator")
-    add(
-        "--soak-jobs",
-        type=positive,
-        default=1,
-        help="allocators soaked at once; more than 1 blurs the latencies",
-    )
     add(
         "--allocator",
         action="append",

@@ -57,7 +57,7 @@ class Soak:
         return markdown_table(["mean MiB / most mappings", *self.samples], rows)
 
 
-def run_soak(allocators: Sequence[Allocator], seconds: int, jobs: int, seed: int) -> Soak:
+def run_soak(allocators: Sequence[Allocator], seconds: int, seed: int) -> Soak:
     cycle_count = max(2, round(seconds / LONGEST_CYCLE_SECONDS))
     arguments = [seconds, seconds / cycle_count, seed]
 
@@ -65,7 +65,7 @@ def run_soak(allocators: Sequence[Allocator], seconds: int, jobs: int, seed: int
         print(f"soaking {allocator.name} for {seconds} s", flush=True)
         return run_workload(HERE / "soak.c", allocator, arguments, timeout=seconds + 300)
 
-    results = {name: json.loads(found[0]) for name, found in interleave(allocators, measure, 1, jobs).items()}
+    results = {name: json.loads(found[0]) for name, found in interleave(allocators, measure, 1).items()}
     samples = {name: result["samples"] for name, result in results.items()}
     latency_ns = {name: result["latency_ns"] for name, result in results.items()}
     return Soak(cycle_count, seconds / cycle_count, samples, latency_ns)
