@@ -33,6 +33,7 @@ fuzz_manifests(
     name = "all",
     targets = [
         "//fuzz/api:fuzz_targets",
+        "//fuzz/api/library:fuzz_targets",
         "//fuzz/api/observe:fuzz_targets",
         "//fuzz/api/pools:fuzz_targets",
         "//fuzz/targets:fuzz_targets",

@@ -45,7 +45,7 @@ static void create(void *state, const struct fuzz_op *op) {
     (void)state;
     struct subject *subject = subject_of(op);
     destroy(subject);
-    bool single_threaded = op->variant & 1, checked = op->variant % 16 >= 14;
+    bool single_threaded = op->variant & 1, checked = op->variant % 16 >= 14 || shadow.is_debugged;
     size_t size_bytes = 1 + fuzz_size(op, op->variant & 16 ? 300 : 9000);
     subject->class_count = subject == &subjects[SET] ? SET_POOL_COUNT : subject == &subjects[FIXED];
     for (size_t i = 0; i < subject->class_count; i++, size_bytes = 2 * size_bytes + 8) {

@@ -20,6 +20,7 @@ struct shadow {
     struct fake_os fake;
     bh_heap *heap;
     bool is_limited;
+    bool is_debugged; /* Every pool is then checked. */
     struct live_set live;
     uint64_t last_serial;
     size_t refusal_count; /* The fake os's, when the present call began. */
