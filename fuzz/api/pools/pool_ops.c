@@ -2,6 +2,7 @@
 #include "fuzz/api/pools/shadow.h"
 
 #include <errno.h>
+#include <string.h>
 
 enum kind { SGI, FIXED, SET, KIND_COUNT };
 enum { SET_POOL_COUNT = 3 };
@@ -118,17 +119,21 @@ static void alloc(void *state, const struct fuzz_op *op) {
     }
 }
 
+static void free_block(struct subject *subject, void *block, size_t size_bytes) {
+    FUZZ_TRACE("free(%p)", block);
+    if (subject == &subjects[SGI])
+        bh_sgi_free(subject->pool, block, size_bytes);
+    else if (subject == &subjects[FIXED])
+        bh_pool_free(subject->pool, block);
+    else
+        bh_pool_set_free(subject->pool, block);
+}
+
 static void free_at(struct subject *subject, size_t position) {
     struct contents block = shadow_remove(position).contents;
-    FUZZ_TRACE("free(%p)", (void *)block.start);
     subject->live_counts[class_of(subject, block.size_bytes)]--;
     shadow_begin_call(0);
-    if (subject == &subjects[SGI])
-        bh_sgi_free(subject->pool, block.start, block.size_bytes);
-    else if (subject == &subjects[FIXED])
-        bh_pool_free(subject->pool, block.start);
-    else
-        bh_pool_set_free(subject->pool, block.start);
+    free_block(subject, block.start, block.size_bytes);
     FUZZ_CHECK(errno == EDOM, "errno-kept", "errno became %d", errno);
 }
 
@@ -211,4 +216,74 @@ const struct fuzz_operation pool_operations[] = {
 void destroy_pools(void) {
     for (struct subject *subject = subjects; subject < subjects + KIND_COUNT; subject++)
         destroy(subject);
+}
+
+struct wrong_free {
+    struct subject *subject;
+    void *block;
+    size_t size_bytes;
+};
+
+static void free_wrongly(void *argument) {
+    struct wrong_free *wrong = argument;
+    free_block(wrong->subject, wrong->block, wrong->size_bytes);
+}
+
+static void alloc_again(void *pool) {
+    FUZZ_CHECK(bh_pool_alloc(pool) || shadow.is_limited, "needless-failure", "nothing was short");
+}
+
+bool commit_pool_mistake(unsigned choice) {
+    static _Alignas(16) char foreign[16];
+    size_t position = shadow.block_count;
+    struct subject *subject = &subjects[choice % KIND_COUNT];
+    while (position && shadow.blocks[position - 1].owner != subject)
+        position--;
+    if (!position--)
+        return false;
+    struct contents block = shadow.blocks[position].contents;
+    struct wrong_free wrong = {subject, block.start, block.size_bytes};
+    const char *name, *line = NULL;
+    switch (choice / KIND_COUNT % 5) {
+    case 0:
+        name = "double free";
+        free_at(subject, position);
+        break;
+    case 1:
+        name = "interior pointer";
+        wrong.block = block.start + 1;
+        break;
+    case 2:
+        name = "foreign pointer";
+        wrong.block = foreign;
+        break;
+    case 3:
+        name = "wrong heap or pool";
+        if (!(wrong.block = bh_heap_malloc(shadow.heap, block.size_bytes)))
+            return false;
+        break;
+    default:
+        if (subject == &subjects[SGI]) {
+            name = "wrong size";
+            wrong.size_bytes += BH_SGI_MAX_BYTES + 1;
+            break;
+        }
+        if (subject != &subjects[FIXED] || subject->options->checked ||
+            subject->options->when_empty == BH_EMPTY_USE_HEAP)
+            return false;
+        name = "write after free";
+        free_at(subject, position);
+        block.start[choice % 8] ^= 1;
+        line = fake_os_catch(&shadow.fake, alloc_again, subject->pool);
+        FUZZ_CHECK(line, "mistake-missed", "%s", name);
+    }
+    if (!line)
+        line = fake_os_catch(&shadow.fake, free_wrongly, &wrong);
+    FUZZ_CHECK(line, "mistake-missed", "%s", name);
+    FUZZ_CHECK(strstr(line, name), "wrong-diagnosis", "a %s was called: %s", name, line);
+    for (subject = subjects; subject < subjects + KIND_COUNT; subject++) {
+        shadow_remove_since(subject, 0);
+        *subject = (struct subject){0};
+    }
+    return true;
 }

@@ -45,3 +45,6 @@ enum { POOL_CODE_COUNT = 160 };
 extern const struct fuzz_operation pool_operations[], region_operations[];
 void destroy_pools(void);
 void destroy_regions(void);
+/* Makes a mistake with a pool's block, if one suits, and expects its name. The pools are then left to the
+ * heap. */
+bool commit_pool_mistake(unsigned choice);

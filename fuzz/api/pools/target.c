@@ -1,4 +1,7 @@
-/* Pools and regions on one heap over the fake os, which may have a small limit or live in given memory. */
+/* Pools and regions on one heap over the fake os, which may have a small limit or live in given memory.
+ *
+ * Setup bytes: 0 the os, 1 the kind of heap, 2 its size, and 7 from 128 up a mistake to end with.
+ */
 #include "fuzz/harness/target.h"
 #include "allocator/api/lifetime.h"
 #include "fuzz/api/pools/shadow.h"
@@ -36,9 +39,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
             fuzz_dispatch(region_operations, POOL_CODE_COUNT, NULL, &op);
     fuzz_begin("the end");
     fake_os_recover(&shadow.fake);
+    /* A heap in given memory has an os of its own, whose deaths the fake one cannot catch. */
+    bool has_erred =
+        input.setup[7] >= 128 && input.setup[1] % 4 != 3 && commit_pool_mistake(input.setup[7] - 128U);
     destroy_pools();
     destroy_regions();
-    FUZZ_CHECK(bh_heap_walk(shadow.heap, stop, NULL), "leak", "the heap has a live block");
+    FUZZ_CHECK(has_erred || bh_heap_walk(shadow.heap, stop, NULL), "leak", "the heap has a live block");
     bh_heap_destroy(shadow.heap);
     fake_os_destroy(&shadow.fake);
     return 0;
