@@ -15,8 +15,7 @@ void background_init(struct background *background, struct caches *caches) {
     lock_init(&background->lock, caches->lock.os);
 }
 
-/* Takes back what was allowed only because a thread would come for it. */
-static void end_deferral(struct caches *caches) {
+void background_end_deferral(struct caches *caches) {
     caches->heap->purging_is_deferred = false;
     if (PEEK(caches->heap->granted_bytes))
         caches_drain_all(caches, NULL, "background purge");
@@ -49,7 +48,7 @@ static void *run(void *argument) {
         has_work = caches_drain_idle(caches, now_ns);
         has_work |= background_tick(background, now_ns);
     }
-    end_deferral(caches);
+    background_end_deferral(caches);
     return NULL;
 }
 
@@ -73,7 +72,7 @@ void background_start(struct background *background, const struct cache *own, ui
         background->thread = os->spawn(os, run, background);
         if (!background->thread) {
             POKE(background->not_before_ns, now_ns + RETRY_DELAY_NS);
-            end_deferral(caches);
+            background_end_deferral(caches);
         }
     }
     lock_release(&background->lock);
@@ -91,10 +90,9 @@ void background_stop(struct background *background) {
     lock_release(&background->lock);
 }
 
-void background_forget(struct background *background) {
+bool background_forget(struct background *background) {
     lock_init(&background->lock, background->lock.os);
-    bool was_running = background->thread || PEEK(background->caches->heap->purging_is_deferred);
+    bool had_thread = background->thread;
     background->thread = 0;
-    if (was_running)
-        end_deferral(background->caches);
+    return had_thread || PEEK(background->caches->heap->purging_is_deferred);
 }

@@ -36,5 +36,7 @@ INLINE bool background_is_wanted(const struct background *background, uint64_t n
 void background_start(struct background *background, const struct cache *own, uint64_t now_ns);
 /* Returns once the thread is gone. */
 void background_stop(struct background *background);
-/* In the child of a fork. */
-void background_forget(struct background *background);
+/* In the child of a fork. True if the thread may have been running, so that the deferral must be ended. */
+bool background_forget(struct background *background);
+/* Takes back what was allowed only because a thread would come for it. */
+void background_end_deferral(struct caches *caches);

@@ -72,8 +72,11 @@ void instance_after_fork_in_parent(struct instance *instance) {
     lock_release_after_fork(&instance->caches.lock);
 }
 
+/* The locks go last: an earlier fork handler may have started a thread that is waiting for them. */
 void instance_after_fork_in_child(struct instance *instance, struct cache *own) {
+    bool was_deferred = background_forget(&instance->background);
     caches_orphan_others(&instance->caches, own);
+    if (was_deferred)
+        background_end_deferral(&instance->caches);
     instance_after_fork_in_parent(instance);
-    background_forget(&instance->background);
 }
