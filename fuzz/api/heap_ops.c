@@ -19,6 +19,7 @@ static struct state {
     const struct fake_os *fake;
     size_t capacity_bytes;
     size_t refusal_count, alignment;
+    bool has_old_block; /* The model does not count it as live during its realloc, but it is. */
     enum mode mode;
     size_t page_count, batch_count;
     void *batch[BATCH_MAX_COUNT];
@@ -27,6 +28,7 @@ static struct state {
 static bh_heap *begin_request(size_t alignment) {
     state.refusal_count = state.fake->refusal_count;
     state.alignment = alignment;
+    state.has_old_block = false;
     return state.heap;
 }
 
@@ -44,8 +46,10 @@ static void *do_calloc(void *context, size_t count, size_t each_bytes) {
 
 static void *do_realloc(void *context, void *block, size_t size_bytes) {
     (void)context;
+    begin_request(0);
+    state.has_old_block = block;
     if (state.mode != MODE_MOVE)
-        return bh_heap_realloc(begin_request(0), block, size_bytes);
+        return bh_heap_realloc(state.heap, block, size_bytes);
     bool was_advised = bh_heap_should_move(state.heap, block);
     void *moved = bh_heap_move(state.heap, block);
     FUZZ_CHECK(was_advised || moved == block, "needless-move", "%p moved to %p", block, moved);
@@ -94,9 +98,9 @@ static bool may_fail(void *context, size_t size_bytes) {
     (void)context;
     size_t room_bytes = excess(state.capacity_bytes, 32 * KIB + 2 * state.fake->os.page_bytes) / 2;
     return state.fake->refusal_count > state.refusal_count ||
-           (state.capacity_bytes &&
-            (heap_model.requested_bytes || heap_model.live.count || state.fake->fault_count ||
-             size_bytes > room_bytes || state.alignment > room_bytes - size_bytes));
+           (state.capacity_bytes && (heap_model.requested_bytes || heap_model.live.count ||
+                                     state.has_old_block || state.fake->fault_count ||
+                                     size_bytes > room_bytes || state.alignment > room_bytes - size_bytes));
 }
 
 static void run_alloc_batch(void *unused, const struct fuzz_op *op) {
