@@ -124,6 +124,7 @@ static void assign(unsigned number, void *(*body)(void *), void *argument) {
     thread->body = body;
     thread->argument = argument;
     thread->has_begun = false;
+    thread->last_store = (struct store){0}; /* Its memory may have changed hands since the last job. */
     thread->is_working = true;
     thread->operation = "background";
     getcontext(&thread->context);
