@@ -81,6 +81,11 @@ static struct spot in_arena(struct arena *arena, size_t offset, const struct fuz
     return CHOOSE_FROM(spots);
 }
 
+/* A flip in the top block's address may lead to a sound list of the same length in another place. */
+static struct spot in_list(_Atomic free_list *list, unsigned bit) {
+    return BIT_OF(list, bit, !PEEK(*list) || (uintptr_t)free_list_top(bit_of(bit)) < MIN_ALIGNMENT);
+}
+
 static struct spot in_cache(struct cache *cache, const struct fuzz_op *op) {
     unsigned bin = FIRST_SLAB_BIN + op->scale % (BIN_RUN - FIRST_SLAB_BIN);
     _Atomic free_list *list = &cache->lists[bin];
@@ -89,8 +94,8 @@ static struct spot in_cache(struct cache *cache, const struct fuzz_op *op) {
     const struct spot spots[] = {
         COUNTER(cache->limits[bin]),
         COUNTER(cache->limited_bytes),
-        BIT_OF(list, op->count % 64U, true),
-        BIT_OF(&cache->stocks[1][bin % STOCKED_BIN_COUNT], op->count % 64U, true),
+        in_list(list, op->count % 64U),
+        in_list(&cache->stocks[1][bin % STOCKED_BIN_COUNT], op->count % 64U),
         BIT_OF(free_list_top(PEEK(*list)), op->count % 128U, true),
     };
     return CHOOSE_FROM(spots);
