@@ -33,9 +33,7 @@ bool source_relieve(struct bh_heap *heap, bool *is_trimmed, size_t size_bytes, c
     *is_trimmed = !*is_trimmed;
     if (!*is_trimmed)
         return request_call_oom_handler(&caller, size_bytes);
-    caches_drain_all(&caller.instance->caches, caller.cache, call);
-    heap_release_lanes(&caller.instance->heap);
-    heap_trim(&caller.instance->heap);
+    instance_trim(caller.instance, caller.cache, call);
     return true;
 }
 
