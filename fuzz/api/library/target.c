@@ -42,11 +42,6 @@ static void carry_out_in_thread(struct fuzz_op *op) {
     pthread_join(thread, NULL);
 }
 
-static bool stop(void *block, size_t usable_bytes, void *context) {
-    (void)block, (void)usable_bytes, (void)context;
-    return false;
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     struct fuzz_input input = fuzz_open(data, size_bytes);
     struct heap_plan plan = heap_ops_plan(input.setup + 1), pools_plan = heap_ops_plan(input.setup + 4);
@@ -75,8 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
         model_free_all(&heap_model);
     destroy_pools();
     destroy_regions();
-    FUZZ_CHECK(bh_heap_walk(shadow.heap, stop, NULL) && bh_heap_walk(NULL, stop, NULL), "leak",
-               "a heap has a live block");
+    FUZZ_CHECK(heap_is_empty(shadow.heap) && heap_is_empty(NULL), "leak", "a heap has a live block");
     bh_heap_destroy(model_heap);
     bh_heap_destroy(shadow.heap);
     free(plan.memory);

@@ -43,3 +43,12 @@ void shadow_remove_since(const void *owner, uint64_t serial) {
         if (shadow.blocks[position].owner == owner && shadow.blocks[position].serial > serial)
             shadow_remove(position);
 }
+
+static bool stop(void *block, size_t usable_bytes, void *context) {
+    (void)block, (void)usable_bytes, (void)context;
+    return false;
+}
+
+bool heap_is_empty(bh_heap *heap) {
+    return bh_heap_walk(heap, stop, NULL);
+}

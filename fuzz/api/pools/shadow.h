@@ -39,6 +39,8 @@ void shadow_add(const void *owner, void *start, size_t size_bytes, size_t alignm
 struct shadow_block shadow_remove(size_t position);
 /* The same for all of an owner's blocks after `serial`. */
 void shadow_remove_since(const void *owner, uint64_t serial);
+/* Whether a walk finds no live block. */
+bool heap_is_empty(bh_heap *heap);
 
 /* Each piece's operations, and the end of an input. */
 enum { POOL_CODE_COUNT = 160 };

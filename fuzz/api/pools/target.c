@@ -7,11 +7,6 @@
 #include "fuzz/api/pools/shadow.h"
 #include "fuzz/fake_os_ops.h"
 
-static bool stop(void *block, size_t usable_bytes, void *context) {
-    (void)block, (void)usable_bytes, (void)context;
-    return false;
-}
-
 static void open_heap(const uint8_t *setup) {
     static char memory[BH_HEAP_MIN_BYTES + 255 * PAGE_BYTES];
     size_t size_bytes = BH_HEAP_MIN_BYTES + setup[2] * PAGE_BYTES;
@@ -44,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
         input.setup[7] >= 128 && input.setup[1] % 4 != 3 && commit_pool_mistake(input.setup[7] - 128U);
     destroy_pools();
     destroy_regions();
-    FUZZ_CHECK(has_erred || bh_heap_walk(shadow.heap, stop, NULL), "leak", "the heap has a live block");
+    FUZZ_CHECK(has_erred || heap_is_empty(shadow.heap), "leak", "the heap has a live block");
     bh_heap_destroy(shadow.heap);
     fake_os_destroy(&shadow.fake);
     return 0;
